@@ -1,0 +1,1 @@
+"""Models and pure rules. Nothing here does I/O."""

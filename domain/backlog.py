@@ -1,0 +1,73 @@
+"""Business rules, the stories that cite them, and the one computation of coverage."""
+
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from typing import Annotated, Any
+from uuid import UUID
+
+from pydantic import ConfigDict, Field, model_validator
+
+from domain.events import EngineRequest
+from domain.wire import Identifier, Title, Wire, bounded_json
+
+
+class BusinessRule(Wire):
+    title: Title
+
+
+class NewStory(EngineRequest):
+    title: Title
+    business_rule_ids: Annotated[list[UUID], Field(max_length=10_000)]
+
+
+class Story(Wire):
+    id: UUID
+    project_id: UUID
+    session_id: UUID
+    title: str
+    business_rule_ids: list[UUID]
+    created_at: datetime
+
+
+class Module(Wire):
+    model_config = ConfigDict(extra="allow")
+
+    name: Identifier
+
+    @model_validator(mode="before")
+    @classmethod
+    def _within_limits(cls, value: Any) -> Any:
+        return bounded_json(value) if isinstance(value, dict) else value
+
+
+class NewModuleMap(EngineRequest):
+    modules: Annotated[list[Module], Field(min_length=1, max_length=10_000)]
+
+
+class ModuleMap(Wire):
+    version: int
+    project_id: UUID
+    modules: list[dict[str, Any]]
+    created_at: datetime
+
+
+class RuleCoverage(Wire):
+    rule_id: UUID
+    title: str
+    covered_by_story_ids: list[UUID]
+    covered: bool
+
+
+class Coverage(Wire):
+    rules: list[RuleCoverage]
+    uncovered_count: int
+
+
+def compute_coverage(citations: Iterable[tuple[str, str, Sequence[str]]]) -> Coverage:
+    """From each rule's id, title and the ids of the stories that cite it."""
+    rules = [
+        {"ruleId": rule_id, "title": title, "coveredByStoryIds": stories, "covered": bool(stories)}
+        for rule_id, title, stories in citations
+    ]
+    uncovered = sum(not rule["covered"] for rule in rules)
+    return Coverage.model_validate({"rules": rules, "uncoveredCount": uncovered})

@@ -1,0 +1,84 @@
+"""Every way in which a request is turned down."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, Self
+
+from pydantic import ConfigDict
+
+from domain.wire import Wire
+
+
+class Problem(Wire):
+    """The body of an error. Some reasons add fields of their own."""
+
+    model_config = ConfigDict(extra="allow")
+
+    status_code: int
+    reason: str
+    message: str
+
+
+class Refusal(Exception):
+    def __init__(self, status_code: int, reason: str, message: str, **details: Any) -> None:
+        super().__init__(message)
+        self.problem = Problem(status_code=status_code, reason=reason, message=message, **details)
+
+    @classmethod
+    def restored(cls, problem: Problem) -> "Refusal":
+        return Refusal(problem.status_code, problem.reason, problem.message, **problem.model_extra or {})
+
+
+class InvalidInput(Refusal):
+    def __init__(self, field: str, cause: str, reason: str = "invalid_input") -> None:
+        super().__init__(400, reason, f"{field}: {cause}", field=field)
+
+    @classmethod
+    def from_errors(cls, errors: Iterable[Mapping[str, Any]]) -> Self:
+        """Names the first field that pydantic found wrong."""
+        field, cause = explain(next(iter(errors)))
+        return cls(field or "body", cause)
+
+
+def explain(error: Mapping[str, Any]) -> tuple[str, str]:
+    """The dotted path and the cause of one pydantic error."""
+    return ".".join(str(part) for part in error["loc"]), error["msg"].removeprefix("Value error, ")
+
+
+class Unauthenticated(Refusal):
+    def __init__(self, message: str) -> None:
+        super().__init__(401, "unauthenticated", message)
+
+
+class NotFound(Refusal):
+    def __init__(self, what: str) -> None:
+        super().__init__(404, "not_found", f"No such {what}.")
+
+
+class Conflict(Refusal):
+    def __init__(self, reason: str, message: str, **details: Any) -> None:
+        super().__init__(409, reason, message, **details)
+
+
+class SessionClosed(Conflict):
+    def __init__(self) -> None:
+        super().__init__("sessao_encerrada", "This session is closed. Open a new one to go on.")
+
+
+class AgentAlreadyActive(Conflict):
+    def __init__(self, agent: str, name: str, session_id: object) -> None:
+        super().__init__(
+            "agente_ja_ativo",
+            f"{name} is already active, or on its way, in session {session_id}; do not offer to it again.",
+            toAgent=agent,
+            sessionId=str(session_id),
+        )
+
+
+class NotOffered(Conflict):
+    def __init__(self, status: str, decided_by: Mapping[str, str]) -> None:
+        super().__init__(
+            "handoff_not_offered",
+            f"This handoff is no longer waiting: it is {status} (by {decided_by['id']}).",
+            status=status,
+            decidedBy=dict(decided_by),
+        )

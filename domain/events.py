@@ -1,0 +1,57 @@
+"""The audit log's entries."""
+
+from datetime import datetime
+from enum import StrEnum
+from typing import Any, Literal
+from uuid import UUID
+
+from pydantic import Field
+
+from domain.handoffs import Actor
+from domain.wire import AgentId, Identifier, JsonObject, Wire
+
+BUSINESS_RULE = "artifact.business_rule"
+
+
+class EventType(StrEnum):
+    """The facts that only Handoff itself may log."""
+
+    OFFERED = "handoff.offered"
+    ACCEPTED = "handoff.accepted"
+    AUTO_ACCEPT_FAILED = "handoff.auto_accept_failed"
+    REJECTED = "handoff.rejected"
+    WITHDRAWN = "handoff.withdrawn"
+    EXPIRED = "handoff.expired"
+    RETRIED = "handoff.retried"
+    SUPERSEDED = "handoff.superseded"
+    DECISION_REFUSED = "handoff.decision_refused"
+    PROVISIONED = "repository.provisioned"
+    PROVISION_FAILED = "repository.provision_failed"
+    AGENT_ACTIVATED = "agent.activated"
+    AGENT_ACTIVATION_FAILED = "agent.activation_failed"
+    EXECUTION_ACTIVATED = "execution.activated"
+    EXECUTION_ACTIVATION_FAILED = "execution.activation_failed"
+
+
+RESERVED_TYPES = frozenset(EventType)
+
+
+class Event(Wire):
+    id: UUID
+    session_id: UUID
+    seq: int
+    type: str
+    actor: Actor
+    payload: dict[str, Any]
+    created_at: datetime
+
+
+class EngineRequest(Wire):
+    project_id: UUID
+
+
+class NewEvent(EngineRequest):
+    type: Identifier
+    actor_kind: Literal["agent"]
+    actor_id: AgentId
+    payload: JsonObject = Field(default_factory=dict)

@@ -1,0 +1,112 @@
+"""A handoff as callers see it."""
+
+from datetime import datetime
+from enum import StrEnum
+from typing import Any, Literal, Self
+from uuid import UUID
+
+from pydantic import Field
+
+from domain.wire import Wire
+
+
+class Status(StrEnum):
+    OFFERED = "offered"
+    ACCEPTED = "accepted"
+    REJECTED = "rejected"
+    WITHDRAWN = "withdrawn"
+    EXPIRED = "expired"
+    SUPERSEDED = "superseded"
+
+
+class Stage(StrEnum):
+    PROVISIONING = "provisioning"
+    ACTIVATING = "activating"
+    ACTIVE = "active"
+    FAILED = "failed"
+
+
+UNDER_WAY = (Stage.PROVISIONING, Stage.ACTIVATING)
+
+
+class Outcome(StrEnum):
+    """What an offer request did."""
+
+    CREATED = "criado"
+    ALREADY_OFFERED = "ja_oferecido"
+    REPLACED = "substituiu_oferta"
+
+
+class Actor(Wire):
+    kind: Literal["user", "agent", "system"]
+    id: str
+
+    @classmethod
+    def user(cls, user_id: str) -> Self:
+        return cls(kind="user", id=user_id)
+
+    @classmethod
+    def agent(cls, agent: str) -> Self:
+        return cls(kind="agent", id=agent)
+
+
+AUTO_ACCEPT = Actor(kind="system", id="handoff-auto-accept")
+LIFECYCLE = Actor(kind="system", id="handoff-lifecycle")
+PROVISIONER = Actor(kind="system", id="handoff-provision")
+OPERATOR = Actor(kind="system", id="temporal-operator")
+
+
+class Criterion(Wire):
+    rules: int = Field(alias="regras")
+    covered: int = Field(alias="cobertas")
+    repository: Literal["local", "a_provisionar_local", "nao_exigido"] = Field(alias="repositorio")
+
+
+class Verdict(Wire):
+    accepted: bool = Field(alias="aceito")
+    criterion: Criterion | None = Field(None, alias="criterio", exclude_if=lambda value: value is None)
+    reason: str | None = Field(None, alias="motivo", exclude_if=lambda value: value is None)
+
+    @classmethod
+    def no(cls, reason: str) -> Self:
+        return cls(accepted=False, reason=reason)
+
+
+class Handoff(Wire):
+    id: UUID
+    project_id: UUID
+    session_id: UUID
+    from_agent: str
+    to_agent: str
+    artifact_id: str | None
+    status: Status
+    stage: Stage | None
+    decided_by: Actor | None
+    note: str | None
+    last_error: str | None
+    verdict: Verdict | None = Field(alias="aceiteAutomatico")
+    will_provision: bool
+    expires_at: datetime | None
+    workflow_id: str
+    created_at: datetime
+    updated_at: datetime
+
+    @property
+    def state(self) -> str:
+        return self.stage or self.status
+
+
+class HandoffDetail(Handoff):
+    context: dict[str, Any] | None
+
+
+class ManualOfferAnswer(Handoff):
+    outcome: Outcome = Field(alias="desfecho")
+
+
+class OfferAnswer(ManualOfferAnswer):
+    message: str
+
+
+class HandoffReport(HandoffDetail):
+    message: str

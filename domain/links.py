@@ -1,0 +1,9 @@
+"""The console's pages that messages and notifications point to, as paths under its address."""
+
+
+def provisioning_page(project_id: object) -> str:
+    return f"/#/projects/{project_id}/provisioning"
+
+
+def handoff_page(project_id: object, session_id: object, handoff_id: object) -> str:
+    return f"/#/projects/{project_id}/sessions/{session_id}?handoff={handoff_id}"

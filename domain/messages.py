@@ -1,0 +1,61 @@
+"""One true sentence about a handoff, for a model or a person."""
+
+from domain.auto_accept import Reason
+from domain.handoffs import Handoff, Stage, Status, Verdict
+from domain.pipeline import Pipeline
+
+_WHY_IT_WAITS: dict[str | None, str] = {
+    Reason.NO_BUSINESS_RULES: "the project has no business rules yet",
+    Reason.UNCOVERED_RULES: "some business rules are cited by no story",
+    Reason.REPOSITORY_NOT_LOCAL: "the project's repository is not local",
+    Reason.GIT_CONNECTION: "the project has a git credential",
+    Reason.OPENER_LACKS_ROLE: "the person who opened the session is no longer a developer or above",
+    Reason.BROKE: "the automatic accept failed",
+}
+_THE_AGENT_CAN_MEND = (Reason.NO_BUSINESS_RULES, Reason.UNCOVERED_RULES)
+
+
+def why_it_waits(verdict: Verdict | None) -> str:
+    if verdict is None:
+        return "only a person can accept it"
+    return _WHY_IT_WAITS.get(verdict.reason, "no automatic accept applies to it")
+
+
+def describe(pipeline: Pipeline, handoff: Handoff, *, session_open: bool = True) -> str:
+    return f"{_standing(pipeline, handoff, session_open)}."
+
+
+def advise(pipeline: Pipeline, handoff: Handoff, *, session_open: bool = True) -> str:
+    """The same sentence, with what the offering model should do about it."""
+    standing = _standing(pipeline, handoff, session_open)
+    if session_open and handoff.stage not in (None, Stage.FAILED):
+        return f"{standing}; do not offer to it again."
+    if handoff.status == Status.OFFERED and handoff.verdict and handoff.verdict.reason in _THE_AGENT_CAN_MEND:
+        return f"{standing}; complete the backlog and offer again to have it judged anew."
+    return f"{standing}."
+
+
+def _standing(pipeline: Pipeline, handoff: Handoff, session_open: bool) -> str:
+    target = pipeline.name_of(handoff.to_agent)
+    accepted = f"The handoff to {target} was accepted"
+    if handoff.verdict and handoff.verdict.accepted:
+        accepted += " automatically"
+    match handoff.state:
+        case Status.OFFERED:
+            return f"The offer to {target} waits for a person, because {why_it_waits(handoff.verdict)}"
+        case Stage.PROVISIONING:
+            return f"{accepted}, and {target} starts once the repository is made"
+        case Stage.ACTIVATING:
+            return f"{accepted}, and {target} is being started"
+        case Stage.ACTIVE if session_open:
+            return f"{accepted}, and {target} is active"
+        case Stage.ACTIVE:
+            return f"{accepted}, and {target} was active until the session closed"
+        case Stage.FAILED:
+            return f"{accepted}, but {target} could not be started ({(handoff.last_error or '').rstrip('.')})"
+        case Status.EXPIRED:
+            return f"The offer to {target} expired before anyone decided"
+        case Status.SUPERSEDED:
+            return f"The offer to {target} was superseded by a newer offer or by the agent's start"
+    note = f' with the note "{handoff.note}"' if handoff.note else ""
+    return f"The offer to {target} was {handoff.status}{note}"

@@ -1,0 +1,75 @@
+"""Who may offer to whom, and what an offer does when another is pending."""
+
+from dataclasses import dataclass
+from typing import Any
+from uuid import UUID
+
+from pydantic import Field, StrictBool
+
+from domain.errors import InvalidInput
+from domain.events import EngineRequest
+from domain.handoffs import Outcome
+from domain.pipeline import Pipeline
+from domain.wire import AgentId, Identifier, JsonObject, Seconds, Wire, canonical_json
+
+# A manual offer's `fromAgent` in a session where no agent has been activated.
+NO_AGENT_YET = "usuario"
+
+
+class ManualOffer(Wire):
+    to_agent: AgentId
+    context: JsonObject | None = None
+
+
+class AgentOffer(EngineRequest):
+    from_agent: AgentId
+    to_agent: AgentId
+    artifact_id: Identifier | None = None
+    only_if_absent: StrictBool | None = Field(None, alias="seAusente")
+    context: JsonObject | None = None
+    expires_in_seconds: Seconds | None = None
+
+
+class Offer(AgentOffer):
+    """An offer in a session: also the argument of a workflow that an engine starts."""
+
+    session_id: UUID
+
+
+@dataclass(frozen=True)
+class PendingOffer:
+    session_id: UUID
+    artifact_id: str | None
+    context: dict[str, Any] | None
+
+
+def check_agents_target(pipeline: Pipeline, from_agent: str, to_agent: str) -> None:
+    if to_agent == from_agent:
+        raise InvalidInput("toAgent", "an agent cannot offer to itself", "self_handoff")
+    _check_not_subagent(pipeline, to_agent)
+
+
+def check_persons_target(pipeline: Pipeline, to_agent: str) -> None:
+    _check_not_subagent(pipeline, to_agent)
+    if to_agent not in pipeline.agents:
+        raise InvalidInput(
+            "toAgent", f"{to_agent} is not one of {', '.join(pipeline.agents)}", "agent_not_addressable"
+        )
+
+
+def _check_not_subagent(pipeline: Pipeline, to_agent: str) -> None:
+    if lead := pipeline.lead_of(to_agent):
+        raise InvalidInput(
+            "toAgent", f"{to_agent} is a subagent; offer to its lead, {lead}", "target_is_subagent"
+        )
+
+
+def outcome_of(offer: Offer, pending: PendingOffer | None) -> Outcome:
+    if pending is None:
+        return Outcome.CREATED
+    repeats = (
+        pending.session_id == offer.session_id
+        and offer.artifact_id in (None, pending.artifact_id)
+        and (offer.context is None or canonical_json(offer.context) == canonical_json(pending.context))
+    )
+    return Outcome.ALREADY_OFFERED if offer.only_if_absent or repeats else Outcome.REPLACED
