@@ -1,0 +1,43 @@
+"""How much is waiting, and for how long."""
+
+from typing import Any
+
+from sqlalchemy import ColumnElement, Float, cast, func, select, text
+
+from store import handoffs, schema
+from store.transaction import Tx
+
+
+def _count(table: Any, *where: Any) -> ColumnElement[Any]:
+    return select(func.count()).select_from(table).where(*where).scalar_subquery()
+
+
+def _oldest(since: ColumnElement[Any], *where: Any) -> ColumnElement[Any]:
+    age = func.extract("epoch", func.clock_timestamp() - func.min(since))
+    return select(cast(func.coalesce(age, 0), Float)).where(*where).scalar_subquery()
+
+
+_UNDER_WAY = text("stage IN ('provisioning', 'activating')")
+
+GAUGES = {
+    "pending_offers": ("Offers that wait for a person", _count(schema.handoffs, handoffs.IS_OFFERED)),
+    "oldest_pending_offer_seconds": (
+        "Age of the oldest offer that waits for a person",
+        _oldest(schema.handoffs.c.created_at, handoffs.IS_OFFERED),
+    ),
+    "starts_under_way": ("Starts that are provisioning or activating", _count(schema.jobs, _UNDER_WAY)),
+    "undelivered_changes": ("Changes that Temporal has not been told of", _count(schema.outbox)),
+    "oldest_undelivered_change_seconds": (
+        "Age of the oldest change that Temporal has not been told of",
+        _oldest(schema.outbox.c.created_at),
+    ),
+    "oldest_undelivered_notification_seconds": (
+        "Age of the oldest notification that the webhook has not taken",
+        _oldest(schema.notifications.c.created_at),
+    ),
+}
+_ALL = select(*(value.label(name) for name, (_, value) in GAUGES.items()))
+
+
+def read(tx: Tx) -> dict[str, float]:
+    return tx.one(_ALL)._asdict()

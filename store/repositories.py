@@ -1,0 +1,64 @@
+"""Which repository a project has, and which git credentials."""
+
+from typing import Literal
+from uuid import UUID
+
+from sqlalchemy import bindparam, delete, exists, select
+from sqlalchemy.dialects.postgresql import insert
+
+from domain.errors import Conflict
+from domain.repositories import Bootstrap, Location, Repository
+from store.schema import project_git_connections, project_repositories, repo_bootstraps
+from store.transaction import Tx
+
+_GET = select(project_repositories).where(project_repositories.c.project_id == bindparam("project"))
+_ADD = insert(project_repositories).on_conflict_do_nothing().returning(project_repositories)
+_CONNECTED = select(exists().where(project_git_connections.c.project_id == bindparam("project")))
+
+
+def get(tx: Tx, project_id: UUID) -> Repository | None:
+    row = tx.first(_GET, project=project_id)
+    return Repository(**row._asdict()) if row else None
+
+
+def add(
+    tx: Tx, project_id: UUID, location: Location, origin: Literal["created", "adopted"], user_id: str
+) -> Repository | None:
+    """None if the project has a repository, or another project has this local one."""
+    row = tx.first(_ADD, project_id=project_id, origin=origin, provisioned_by=user_id, **vars(location))
+    return Repository(**row._asdict()) if row else None
+
+
+def adopt(tx: Tx, project_id: UUID, location: Location, user_id: str) -> Repository:
+    tx.lock(project_id)
+    repository = add(tx, project_id, location, "adopted", user_id) or get(tx, project_id)
+    if repository is None:
+        raise Conflict("repository_in_use", "Another project already has this repository.")
+    if repository.url != location.url:
+        raise Conflict("repository_exists", f"The project already has a repository: {repository.url}")
+    return repository
+
+
+def bootstrap(tx: Tx, project_id: UUID) -> Bootstrap:
+    row = tx.first(select(repo_bootstraps).where(repo_bootstraps.c.project_id == project_id))
+    repository = get(tx, project_id)
+    if repository and repository.origin == "adopted":
+        return Bootstrap(status="adopted", steps=[], attempts=row.attempts if row else 0, last_error=None)
+    if row is None:
+        return Bootstrap(status="not_started", steps=[], attempts=0, last_error=None)
+    return Bootstrap(**row._asdict())
+
+
+def has_connection(tx: Tx, project_id: UUID) -> bool:
+    return bool(tx.scalar(_CONNECTED, project=project_id))
+
+
+def connect(tx: Tx, project_id: UUID, provider: str, user_id: str) -> None:
+    tx.lock(project_id)
+    statement = insert(project_git_connections).on_conflict_do_nothing()
+    tx.execute(statement, project_id=project_id, provider=provider, connected_by=user_id)
+
+
+def disconnect(tx: Tx, project_id: UUID, provider: str) -> None:
+    tx.lock(project_id)
+    tx.execute(delete(project_git_connections).filter_by(project_id=project_id, provider=provider))

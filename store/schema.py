@@ -1,0 +1,360 @@
+"""The tables. An invariant that a constraint can hold is a constraint."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    CheckConstraint,
+    Column,
+    DateTime,
+    ForeignKey,
+    ForeignKeyConstraint,
+    Identity,
+    Index,
+    Integer,
+    MetaData,
+    Table,
+    Text,
+    UniqueConstraint,
+    Uuid,
+    text,
+)
+
+from domain.handoffs import Stage, Status
+from domain.progress import JobKind
+from domain.repositories import Provider
+from domain.roles import Role
+
+metadata = MetaData(
+    naming_convention={
+        "pk": "%(table_name)s_pkey",
+        "fk": "%(table_name)s_%(column_0_N_name)s_fkey",
+        "uq": "%(table_name)s_%(column_0_N_name)s_key",
+        "ck": "%(table_name)s_%(constraint_name)s",
+    }
+)
+
+# `json`, not `jsonb`: what an agent wrote comes back with its key order and its NULs.
+Json = JSON(none_as_null=True)
+Time = DateTime(timezone=True)
+
+
+def _required(name: str, *type_and_keys: Any, default: str | None = None) -> Column[Any]:
+    return Column(name, *type_and_keys, nullable=False, server_default=text(default) if default else None)
+
+
+def _id() -> Column[Any]:
+    return Column("id", Uuid, primary_key=True)
+
+
+def _position() -> Column[Any]:
+    """Orders rows by age, and is a page's cursor."""
+    return _required("position", BigInteger, Identity())
+
+
+def _now(name: str = "created_at") -> Column[Any]:
+    return _required(name, Time, default="clock_timestamp()")
+
+
+def _project(*, primary_key: bool = False) -> Column[Any]:
+    return Column("project_id", Uuid, ForeignKey("projects.id"), primary_key=primary_key, nullable=False)
+
+
+def _one_of(column: str, values: Iterable[str]) -> CheckConstraint:
+    return CheckConstraint(f"{column} IN ({', '.join(repr(str(each)) for each in values)})", name=column)
+
+
+def _session_is_the_projects() -> ForeignKeyConstraint:
+    return ForeignKeyConstraint(["project_id", "session_id"], ["sessions.project_id", "sessions.id"])
+
+
+def _members(name: str, owner: Column[Any]) -> Table:
+    return Table(
+        name,
+        metadata,
+        owner,
+        Column("user_id", Text, primary_key=True),
+        _required("role", Text),
+        _one_of("role", Role),
+        Index(f"{name}_by_user", "user_id"),
+    )
+
+
+workspaces = Table("workspaces", metadata, _id(), _required("name", Text), _now())
+
+projects = Table(
+    "projects",
+    metadata,
+    _id(),
+    _position(),
+    _required("workspace_id", Uuid, ForeignKey("workspaces.id")),
+    _required("name", Text),
+    Column("task_budget_micros", BigInteger),
+    _now(),
+    Index("projects_by_workspace", "workspace_id"),
+)
+
+workspace_members = _members(
+    "workspace_members", Column("workspace_id", Uuid, ForeignKey("workspaces.id"), primary_key=True)
+)
+project_members = _members("project_members", _project(primary_key=True))
+
+sessions = Table(
+    "sessions",
+    metadata,
+    _id(),
+    _position(),
+    _project(),
+    Column("name", Text),
+    _required("kind", Text),
+    _required("status", Text, default="'active'"),
+    _required("created_by", Text),
+    _now(),
+    Column("closed_at", Time),
+    _one_of("kind", ["chat", "execution"]),
+    _one_of("status", ["active", "closed"]),
+    UniqueConstraint("project_id", "id"),
+    Index("sessions_by_project", "project_id", "position"),
+    Index(
+        "one_open_execution_session",
+        "project_id",
+        unique=True,
+        postgresql_where=text("kind = 'execution' AND status = 'active'"),
+    ),
+)
+
+events = Table(
+    "events",
+    metadata,
+    Column("session_id", Uuid, ForeignKey("sessions.id"), primary_key=True),
+    Column("seq", BigInteger, primary_key=True),
+    _required("id", Uuid),
+    _required("type", Text),
+    _required("actor", Json),
+    _required("payload", Json),
+    _now(),
+    CheckConstraint("seq >= 1", name="seq"),
+    Index("events_activations", "session_id", "seq", postgresql_where=text("type = 'agent.activated'")),
+)
+
+handoffs = Table(
+    "handoffs",
+    metadata,
+    _id(),
+    _position(),
+    _required("workflow_id", Text),
+    _required("project_id", Uuid),
+    _required("session_id", Uuid),
+    _required("from_agent", Text),
+    _required("to_agent", Text),
+    _required("manual", Boolean),
+    _required("outcome", Text),
+    Column("artifact_id", Text),
+    Column("context", Json),
+    _required("status", Text, default="'offered'"),
+    Column("decided_by", Json),
+    Column("note", Text),
+    Column("verdict", Json),
+    Column("expires_at", Time),
+    Column("remind_at", Time),
+    _now(),
+    _now("updated_at"),
+    _session_is_the_projects(),
+    _one_of("status", Status),
+    CheckConstraint("(status = 'offered') = (decided_by IS NULL)", name="decided_by_someone"),
+    CheckConstraint("NOT manual OR verdict IS NULL", name="manual_is_not_judged"),
+    UniqueConstraint("workflow_id"),
+    Index(
+        "one_pending_offer",
+        "project_id",
+        "to_agent",
+        unique=True,
+        postgresql_where=text("status = 'offered'"),
+    ),
+    Index("handoffs_by_position", "position"),
+    Index("handoffs_by_status", "status", "position"),
+    Index("handoffs_by_project", "project_id", "to_agent"),
+    Index("handoffs_by_session", "session_id", "position"),
+)
+
+# The work that follows a decision. An accepted handoff has one, under its own id and workflow.
+jobs = Table(
+    "jobs",
+    metadata,
+    _id(),
+    _required("workflow_id", Text),
+    _required("kind", Text),
+    _project(),
+    Column("session_id", Uuid),
+    Column("handoff_id", Uuid, ForeignKey("handoffs.id")),
+    Column("agent", Text),
+    Column("execution", Json),
+    _required("actor", Json),
+    _required("on_behalf_of", Text),
+    _required("stage", Text),
+    # Counts retries, so that an older run cannot settle a newer attempt.
+    _required("generation", Integer, default="1"),
+    Column("retried_by", Json),
+    _required("engine_key", Uuid),
+    _required("provision_failures", Integer, default="0"),
+    Column("last_error", Text),
+    # Its agent is active, or on its way, in an open session.
+    _required("live", Boolean),
+    # An operator ended its workflow.
+    _required("stopped", Boolean, default="false"),
+    # A person retried it and no workflow has taken that up yet, so an ended one is started again.
+    _required("revive", Boolean, default="false"),
+    _now(),
+    _now("updated_at"),
+    _session_is_the_projects(),
+    _one_of("kind", JobKind),
+    _one_of("stage", Stage),
+    CheckConstraint("handoff_id = id", name="one_per_handoff"),
+    CheckConstraint("(kind = 'agent') = (agent IS NOT NULL)", name="agent_is_named"),
+    CheckConstraint("stage <> 'failed' OR (last_error IS NOT NULL AND NOT live)", name="failure_is_visible"),
+    UniqueConstraint("workflow_id"),
+    Index("one_live_activation", "project_id", "agent", unique=True, postgresql_where=text("live")),
+    Index("jobs_by_session", "session_id"),
+    Index("jobs_not_active", "stage", "project_id", postgresql_where=text("stage <> 'active'")),
+)
+
+# What each of the engine's offer requests came to, so that a rerun finds its own outcome.
+offer_receipts = Table(
+    "offer_receipts",
+    metadata,
+    _id(),
+    Column("handoff_id", Uuid, ForeignKey("handoffs.id")),
+    Column("outcome", Text),
+    Column("verdict", Json),
+    Column("refusal", Json),
+    _now(),
+    CheckConstraint("(handoff_id IS NULL) <> (refusal IS NULL)", name="offer_or_refusal"),
+)
+
+signal_receipts = Table(
+    "signal_receipts",
+    metadata,
+    Column("handoff_id", Uuid, ForeignKey("handoffs.id"), primary_key=True),
+    Column("key", Text, primary_key=True),
+)
+
+idempotency_keys = Table(
+    "idempotency_keys",
+    metadata,
+    Column("scope", Text, primary_key=True),
+    Column("key", Text, primary_key=True),
+    _required("fingerprint", Text),
+    _required("result", Json),
+    _now(),
+)
+
+# Workflows that have not yet been told of a change.
+outbox = Table(
+    "outbox",
+    metadata,
+    Column("workflow_id", Text, primary_key=True),
+    _required("token", Uuid),
+    _required("urgent", Boolean),
+    _now("queued_at"),
+    _now(),
+    Index("outbox_in_order", text("urgent DESC"), "queued_at"),
+)
+
+notifications = Table(
+    "notifications",
+    metadata,
+    _id(),
+    _required("type", Text),
+    _required("data", Json),
+    _required("attempts", Integer, default="0"),
+    Column("last_error", Text),
+    _now("due_at"),
+    _now(),
+    Index("notifications_by_due", "due_at"),
+)
+
+project_repositories = Table(
+    "project_repositories",
+    metadata,
+    _project(primary_key=True),
+    _required("provider", Text),
+    _required("origin", Text),
+    _required("external_id", Text),
+    _required("url", Text),
+    _required("default_branch", Text),
+    _required("provisioned_by", Text),
+    _now(),
+    _one_of("provider", Provider),
+    _one_of("origin", ["created", "adopted"]),
+    Index(
+        "one_project_per_local_repository",
+        text("md5(url)"),
+        unique=True,
+        postgresql_where=text("provider = 'local'"),
+    ),
+)
+
+project_git_connections = Table(
+    "project_git_connections",
+    metadata,
+    _project(primary_key=True),
+    Column("provider", Text, primary_key=True),
+    _required("connected_by", Text),
+    _now(),
+    _one_of("provider", [Provider.GITHUB, Provider.GITLAB]),
+)
+
+repo_bootstraps = Table(
+    "repo_bootstraps",
+    metadata,
+    _project(primary_key=True),
+    _required("status", Text),
+    _required("steps", Json),
+    _required("attempts", Integer),
+    Column("last_error", Text),
+    _one_of("status", ["retrying", "failed", "done"]),
+)
+
+# A rule's id is that of the event which states it.
+business_rules = Table(
+    "business_rules",
+    metadata,
+    _id(),
+    _position(),
+    _project(),
+    _required("title", Text),
+    Index("business_rules_by_project", "project_id", "position"),
+)
+
+stories = Table(
+    "stories",
+    metadata,
+    _id(),
+    _required("project_id", Uuid),
+    _required("session_id", Uuid),
+    _required("title", Text),
+    _now(),
+    _session_is_the_projects(),
+)
+
+story_rules = Table(
+    "story_rules",
+    metadata,
+    Column("rule_id", Uuid, ForeignKey("business_rules.id"), primary_key=True),
+    Column("story_id", Uuid, ForeignKey("stories.id"), primary_key=True),
+)
+
+module_maps = Table(
+    "module_maps",
+    metadata,
+    _project(primary_key=True),
+    Column("version", Integer, primary_key=True),
+    _required("modules", Json),
+    _now(),
+)
+
+# One-time sign-in links that have been spent.
+spent_logins = Table("spent_logins", metadata, _id(), _required("expires_at", Time))
