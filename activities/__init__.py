@@ -1,0 +1,1 @@
+"""Effects: recording in Postgres, git and the engine. Each is safe to run again."""

@@ -1,0 +1,117 @@
+"""Makes a project's bare repository: whole and on disk, or not there at all."""
+
+import errno
+import os
+import shutil
+import time
+from pathlib import Path
+from uuid import UUID, uuid4
+
+import pygit2
+from pygit2.enums import FileMode, RepositoryInitFlag, RepositoryOpenFlag
+
+from domain.repositories import DEFAULT_BRANCH, Location, Provider
+
+GIT_ERRORS = (pygit2.GitError, KeyError, ValueError, OSError)
+
+_BUILDING = ".building-"
+_ABANDONED_AFTER_SECONDS = 60
+
+_PULL_REQUEST_TEMPLATE = b"""\
+## What changes
+
+## Why
+
+## How it was checked
+"""
+
+_BRANCHING_POLICY = b"""\
+# Branching policy
+
+| Branch | Holds |
+|---|---|
+| `dev` | finished work, merged from short-lived branches |
+| `qa` | what is being verified, promoted from `dev` |
+| `main` | what is released, promoted from `qa` |
+
+Branch from `dev`, and reach each of the three only through a pull request.
+"""
+
+
+def ensure_repository(folder: Path, project_id: UUID) -> tuple[Location, bool]:
+    """Where the repository is, and whether this call made it."""
+    path = folder / str(project_id)
+    made = not (path / "HEAD").exists() and _build_into(path)
+    if not made:
+        # Left by an attempt that died before its row was written. Raises if it is anything else.
+        pygit2.Repository(str(path), RepositoryOpenFlag.NO_SEARCH).revparse_single(DEFAULT_BRANCH)
+    _sync(folder)
+    location = Location(
+        provider=Provider.LOCAL, external_id=path.name, url=path.as_uri(), default_branch=DEFAULT_BRANCH
+    )
+    return location, made
+
+
+def discard(folder: Path, project_id: UUID) -> None:
+    aside = (folder / str(project_id)).rename(folder / f"{_BUILDING}{uuid4()}")
+    shutil.rmtree(aside, ignore_errors=True)
+
+
+def sweep(folder: Path) -> None:
+    """Removes what killed workers left half built."""
+    for leftover in folder.glob(f"{_BUILDING}*"):
+        try:
+            abandoned = time.time() - leftover.stat().st_mtime > _ABANDONED_AFTER_SECONDS
+        except FileNotFoundError:
+            continue
+        if abandoned:
+            # Renamed first: should its builder be alive after all, it fails and publishes nothing.
+            shutil.rmtree(leftover.rename(folder / f"{_BUILDING}{uuid4()}"), ignore_errors=True)
+
+
+def _build_into(path: Path) -> bool:
+    """Git's lock files outlive a killed process, so nothing is ever built in place."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    building = path.parent / f"{_BUILDING}{uuid4()}"
+    try:
+        _bootstrap(building)
+        # libgit2's own fsync skips `config` and `HEAD`.
+        for parent, _, files in os.walk(building, topdown=False):
+            for name in files:
+                _sync(Path(parent, name))
+            _sync(Path(parent))
+        building.rename(path)
+    except BaseException as error:
+        shutil.rmtree(building, ignore_errors=True)
+        if isinstance(error, OSError) and error.errno in (errno.ENOTEMPTY, errno.EEXIST):
+            return False
+        raise
+    return True
+
+
+def _bootstrap(path: Path) -> None:
+    repository = pygit2.init_repository(
+        path, bare=True, flags=RepositoryInitFlag.MKDIR, initial_head=DEFAULT_BRANCH
+    )
+    root = repository.TreeBuilder()
+    for folder, name, content in (
+        (".github", "pull_request_template.md", _PULL_REQUEST_TEMPLATE),
+        ("docs", "branching-policy.md", _BRANCHING_POLICY),
+    ):
+        tree = repository.TreeBuilder()
+        tree.insert(name, repository.create_blob(content), FileMode.BLOB)
+        root.insert(folder, tree.write(), FileMode.TREE)
+    author = pygit2.Signature("Handoff", "handoff@localhost")
+    message = "Add the pull request template and the branching policy\n"
+    commit = repository.create_commit(None, author, author, message, root.write(), [])
+    for branch in (DEFAULT_BRANCH, "dev", "qa"):
+        repository.references.create(f"refs/heads/{branch}", commit)
+    repository.free()
+
+
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

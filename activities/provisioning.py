@@ -1,0 +1,58 @@
+"""The step that gives a project its repository."""
+
+import asyncio
+from pathlib import Path
+
+import structlog
+from temporalio import activity
+from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
+
+from activities import git
+from activities.running import step
+from domain.handoffs import Stage
+from domain.progress import Progress, Step
+from store import effects
+from store.database import Database
+
+log = structlog.get_logger()
+
+
+class Provisioning:
+    def __init__(self, database: Database, folder: Path) -> None:
+        self._database = database
+        self._folder = folder
+
+    @activity.defn(name=Step.PROVISION)
+    async def provision(self, generation: int) -> Progress:
+        with step() as workflow_id:
+            return await self.attempt(workflow_id, generation)
+
+    async def attempt(self, workflow_id: str, generation: int) -> Progress:
+        due = await self._database.read(effects.due, workflow_id, Stage.PROVISIONING, generation)
+        if isinstance(due, Progress):
+            return due
+        location, made = None, False
+        if due.repository is None:
+            try:
+                location, made = await asyncio.to_thread(
+                    git.ensure_repository, self._folder, due.job.project_id
+                )
+            except git.GIT_ERRORS as error:
+                return await self._failed(due, error)
+        progress, adopted_meanwhile = await self._database.write(
+            effects.record_provisioned, due.job, location
+        )
+        if made and adopted_meanwhile:
+            await asyncio.to_thread(git.discard, self._folder, due.job.project_id)
+        return progress
+
+    async def _failed(self, due: effects.Due, error: Exception) -> Progress:
+        cause = f"The repository could not be made: {getattr(error, 'strerror', None) or error}"
+        log.warning("repository.attempt_failed", handoff_id=str(due.job.id), error=str(error))
+        # Postgres counts the failures, so that a database outage or a lost worker uses up none of them.
+        progress = await self._database.write(effects.record_provision_failure, due.job, cause)
+        if progress.stage == Stage.PROVISIONING:
+            raise ApplicationError(
+                cause, type="provisioning_failed", category=ApplicationErrorCategory.BENIGN
+            )
+        return progress

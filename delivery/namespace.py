@@ -1,0 +1,48 @@
+"""What Handoff needs of its Temporal namespace, and how to ask whether it is there."""
+
+from datetime import UTC, datetime, timedelta
+
+from temporalio.api.enums.v1 import IndexedValueType, TaskQueueType
+from temporalio.api.operatorservice.v1 import AddSearchAttributesRequest, ListSearchAttributesRequest
+from temporalio.api.taskqueue.v1 import TaskQueue
+from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest, DescribeTaskQueueRequest
+from temporalio.client import Client
+
+from domain.progress import TASK_QUEUE
+from workflows.labels import SEARCH_ATTRIBUTES
+
+_TIMEOUT = timedelta(seconds=3)
+# An idle worker's poll lasts a minute, and the server lists a poller for five.
+_POLL_IS_RECENT = timedelta(seconds=75)
+
+
+async def identity(client: Client) -> str:
+    """It changes when Temporal's data is lost and the namespace is made again."""
+    request = DescribeNamespaceRequest(namespace=client.namespace)
+    return (await client.workflow_service.describe_namespace(request, timeout=_TIMEOUT)).namespace_info.id
+
+
+async def missing_search_attributes(client: Client) -> list[str]:
+    request = ListSearchAttributesRequest(namespace=client.namespace)
+    known = (
+        await client.operator_service.list_search_attributes(request, timeout=_TIMEOUT)
+    ).custom_attributes
+    return [key.name for key in SEARCH_ATTRIBUTES if key.name not in known]
+
+
+async def register_search_attributes(client: Client) -> None:
+    if missing := await missing_search_attributes(client):
+        keywords = dict.fromkeys(missing, IndexedValueType.INDEXED_VALUE_TYPE_KEYWORD)
+        request = AddSearchAttributesRequest(namespace=client.namespace, search_attributes=keywords)
+        await client.operator_service.add_search_attributes(request, timeout=10 * _TIMEOUT)
+
+
+async def workers(client: Client) -> list[str]:
+    request = DescribeTaskQueueRequest(
+        namespace=client.namespace,
+        task_queue=TaskQueue(name=TASK_QUEUE),
+        task_queue_type=TaskQueueType.TASK_QUEUE_TYPE_ACTIVITY,
+    )
+    pollers = (await client.workflow_service.describe_task_queue(request, timeout=_TIMEOUT)).pollers
+    since = datetime.now(UTC) - _POLL_IS_RECENT
+    return sorted(each.identity for each in pollers if each.last_access_time.ToDatetime(UTC) > since)

@@ -1,0 +1,1 @@
+"""Deterministic orchestration. A workflow acts on what its steps return, never on what a signal claims."""

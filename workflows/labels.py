@@ -1,0 +1,51 @@
+"""How a workflow looks in the Temporal UI."""
+
+import re
+
+from temporalio.common import SearchAttributeKey
+
+from domain import messages
+from domain.handoffs import Stage, Status
+from domain.progress import Progress
+
+PROJECT = SearchAttributeKey.for_keyword("HandoffProject")
+TARGET = SearchAttributeKey.for_keyword("HandoffTo")
+STATE = SearchAttributeKey.for_keyword("HandoffState")
+SEARCH_ATTRIBUTES = (PROJECT, TARGET, STATE)
+
+_MARKUP = re.compile(r"[\\`*_\[\]<>&~|#!$@:.]")
+
+
+def search_attributes(progress: Progress) -> dict[SearchAttributeKey[str], str]:
+    values = {PROJECT: str(progress.project_id), TARGET: progress.agent, STATE: progress.state}
+    return {key: value for key, value in values.items() if value}
+
+
+def summary(progress: Progress) -> str:
+    # The server allows 400 bytes, and an escaped or non-Latin character takes up to 4.
+    return _as_text(progress.title[:80])
+
+
+def details(progress: Progress) -> str:
+    return f"**{summary(progress)}**\n\n{_waits_for(progress)}"
+
+
+def _waits_for(progress: Progress) -> str:
+    handoff = progress.answer
+    if handoff and progress.state == Status.OFFERED:
+        until = f" It expires at {handoff.expires_at:%Y-%m-%d %H:%M:%S} UTC." if handoff.expires_at else ""
+        return (
+            f"Waits for a person, because {messages.why_it_waits(handoff.verdict)}.{until} "
+            "Signal `accept` or `reject` with the output of `handoff sign`, or signal `withdraw`."
+        )
+    if progress.stage == Stage.PROVISIONING:
+        return "Waits for the repository. The pending activity shows its attempts and last error."
+    if progress.stage == Stage.ACTIVATING:
+        return "Waits for the engine. The pending activity shows its attempts and last error."
+    sentence = _as_text(handoff.message) if handoff else f"It is {progress.state}."
+    return f"{sentence} Waits for the signal `retry`." if progress.open else sentence
+
+
+def _as_text(text: str) -> str:
+    """The UI renders Markdown, and names and notes are other people's words."""
+    return _MARKUP.sub(r"\\\g<0>", " ".join(text.split()))

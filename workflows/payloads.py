@@ -1,0 +1,27 @@
+"""Decodes leniently, so that a bad argument is refused out loud and neither dropped nor retried for ever."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from temporalio.api.common.v1 import Payload
+from temporalio.contrib.pydantic import PydanticPayloadConverter
+from temporalio.converter import DataConverter
+
+UNDECODABLE = "(not JSON)"
+
+
+class LenientConverter(PydanticPayloadConverter):
+    def from_payloads(self, payloads: Sequence[Payload], type_hints: list[type] | None = None) -> list[Any]:
+        # What outsiders send has no type hint. Our own steps' payloads have, and fail as usual.
+        if type_hints and any(hint is not Any for hint in type_hints):
+            return super().from_payloads(payloads, type_hints)
+        return [self._whatever_it_is(payload) for payload in payloads]
+
+    def _whatever_it_is(self, payload: Payload) -> Any:
+        try:
+            return super().from_payloads([payload])[0]
+        except (KeyError, RuntimeError, ValueError):
+            return UNDECODABLE
+
+
+data_converter = DataConverter(payload_converter_class=LenientConverter)
