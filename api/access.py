@@ -1,0 +1,155 @@
+"""Who may call a route. Each route takes exactly one of the callers below, and a test holds it to that."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Annotated, TypeVar
+from uuid import UUID
+
+from fastapi import Depends, Path, Request
+from pydantic import BaseModel
+
+from api.credentials import Person
+from api.services import Services, services_of
+from domain.errors import InvalidInput, Unauthenticated
+from domain.roles import Role, require
+from domain.wire import MAX_ID_LENGTH
+from store import idempotency, projects, sessions
+from store.database import Database
+from store.idempotency import Keyed
+from store.transaction import Tx
+
+M = TypeVar("M", bound=BaseModel)
+
+ProjectId = Annotated[UUID, Path(alias="projectId")]
+SessionId = Annotated[UUID, Path(alias="sessionId")]
+HandoffId = Annotated[UUID, Path(alias="handoffId")]
+WorkspaceId = Annotated[UUID, Path(alias="workspaceId")]
+
+_RESPOND_ASYNC = re.compile(r"(^|,)\s*respond-async\s*($|[,;])", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Caller:
+    request: Request
+
+    @property
+    def services(self) -> Services:
+        return services_of(self.request)
+
+    @property
+    def database(self) -> Database:
+        return self.services.database
+
+    @property
+    def waits(self) -> bool:
+        return not _RESPOND_ASYNC.search(",".join(self.request.headers.getlist("prefer")))
+
+    @property
+    def identity(self) -> str:
+        return "engine"
+
+    async def write_once(self, body: BaseModel | None, result_type: type[M], work: Callable[[Tx], M]) -> M:
+        """A write that honours `Idempotency-Key`."""
+        keyed = None
+        if key := self.request.headers.get("idempotency-key"):
+            if len(key) > MAX_ID_LENGTH:
+                raise InvalidInput("Idempotency-Key", f"must be at most {MAX_ID_LENGTH} characters long")
+            scope = f"{self.identity} {self.request.scope['path'].lower()}"
+            keyed = Keyed(scope, key, body.model_dump(mode="json") if body else None)
+        return await self.database.write(idempotency.once, keyed, result_type, work)
+
+
+@dataclass(frozen=True)
+class User(Caller):
+    person: Person
+
+    @property
+    def id(self) -> str:
+        return self.person.user_id
+
+    @property
+    def identity(self) -> str:
+        return f"user:{self.id}"
+
+
+@dataclass(frozen=True)
+class Member(User):
+    project_id: UUID
+
+
+@dataclass(frozen=True)
+class Participant(Member):
+    session_id: UUID
+
+
+async def _person(request: Request) -> Person:
+    scheme, _, token = request.headers.get("authorization", "").partition(" ")
+    if scheme.lower() != "bearer":
+        raise Unauthenticated("Send a JWT as `Authorization: Bearer <token>`.")
+    return await services_of(request).user_tokens.verify(token.strip())
+
+
+@dataclass(frozen=True)
+class Guard:
+    """A dependency that lets a caller in. `credential` names its OpenAPI security scheme."""
+
+    role: Role | None = None
+    credential: str | None = "userToken"
+
+
+class _Anyone(Guard):
+    async def __call__(self, request: Request) -> Caller:
+        return Caller(request)
+
+
+class _Engine(Guard):
+    async def __call__(self, request: Request) -> Caller:
+        tokens = services_of(request).service_tokens
+        tokens.verify(request.headers.get(tokens.header))
+        return Caller(request)
+
+
+class _AnyUser(Guard):
+    async def __call__(self, request: Request) -> User:
+        return User(request, await _person(request))
+
+
+class _InWorkspace(Guard):
+    async def __call__(self, request: Request, workspace_id: WorkspaceId) -> User:
+        user = User(request, await _person(request))
+        role = await user.database.read(projects.role_in_workspace, workspace_id, user.id)
+        require(role, self.role or Role.OWNER, "workspace")
+        return user
+
+
+class _InProject(Guard):
+    async def __call__(self, request: Request, project_id: ProjectId) -> Member:
+        member = Member(request, await _person(request), project_id)
+        require(await member.database.read(projects.role_in, project_id, member.id), self.role or Role.OWNER)
+        return member
+
+
+class _InSession(Guard):
+    async def __call__(self, request: Request, project_id: ProjectId, session_id: SessionId) -> Participant:
+        user = Participant(request, await _person(request), project_id, session_id)
+        await user.database.read(check_participant, user, self.role or Role.OWNER)
+        return user
+
+
+def check_participant(tx: Tx, user: Participant, role: Role) -> None:
+    require(projects.role_in(tx, user.project_id, user.id), role)
+    sessions.get(tx, user.project_id, user.session_id)
+
+
+Anyone = Annotated[Caller, Depends(_Anyone(credential=None))]
+Engine = Annotated[Caller, Depends(_Engine(credential="serviceToken"))]
+AnyUser = Annotated[User, Depends(_AnyUser())]
+WorkspaceMaintainer = Annotated[User, Depends(_InWorkspace(Role.MAINTAINER))]
+WorkspaceOwner = Annotated[User, Depends(_InWorkspace(Role.OWNER))]
+Viewer = Annotated[Member, Depends(_InProject(Role.VIEWER))]
+Developer = Annotated[Member, Depends(_InProject(Role.DEVELOPER))]
+Maintainer = Annotated[Member, Depends(_InProject(Role.MAINTAINER))]
+Owner = Annotated[Member, Depends(_InProject(Role.OWNER))]
+SessionViewer = Annotated[Participant, Depends(_InSession(Role.VIEWER))]
+SessionDeveloper = Annotated[Participant, Depends(_InSession(Role.DEVELOPER))]

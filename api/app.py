@@ -1,0 +1,35 @@
+"""The ASGI application."""
+
+from functools import cache
+from importlib.metadata import version
+
+from fastapi import FastAPI
+from fastapi.middleware.cors import CORSMiddleware
+
+from api import errors, openapi
+from api.routes import engine, events, execution, git, handoffs, health, projects, sessions
+from api.services import Services
+from domain.wire import MAX_REQUEST_BYTES
+
+
+def create_app(services: Services) -> FastAPI:
+    app = FastAPI(
+        title="Handoff",
+        summary="A durable service for passing work between AI agents",
+        version=version("handoff"),
+        # These two pages would load scripts from other hosts.
+        docs_url=None,
+        redoc_url=None,
+        max_body_size=MAX_REQUEST_BYTES,
+        generate_unique_id_function=lambda route: route.name,
+    )
+    app.state.services = services
+    errors.install(app)
+    for routes in (engine, handoffs, events, sessions, projects, git, execution, health):
+        app.include_router(routes.router)
+    if services.cors_origins:
+        app.add_middleware(
+            CORSMiddleware, allow_origins=services.cors_origins, allow_methods=["*"], allow_headers=["*"]
+        )
+    app.openapi = cache(lambda: openapi.document(app, services.service_tokens.header))  # type: ignore[method-assign]
+    return app

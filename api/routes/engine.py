@@ -1,0 +1,105 @@
+"""The engine's routes."""
+
+from collections.abc import Callable
+from typing import Annotated, TypeVar
+from uuid import UUID, uuid4
+
+from fastapi import APIRouter, Query
+
+from api.access import Caller, Engine, HandoffId, SessionId
+from api.inputs import BySeq
+from api.openapi import KEYED, KEYED_AND_WAITS
+from api.waiting import settled
+from domain.backlog import Coverage, ModuleMap, NewModuleMap, NewStory, Story
+from domain.events import EngineRequest, Event, NewEvent
+from domain.handoffs import Handoff, HandoffReport, OfferAnswer
+from domain.offers import AgentOffer, Offer
+from domain.repositories import Repository
+from domain.wire import Note, Page
+from store import backlog, decisions, events, handoffs, judging, offers, repositories, sessions
+from store.handoffs import Address
+from store.offers import Receipt
+from store.transaction import Tx
+
+router = APIRouter(prefix="/internal/sessions/{sessionId}", tags=["engine"])
+
+T = TypeVar("T")
+ProjectQuery = Annotated[UUID, Query(alias="projectId")]
+
+
+class Withdrawal(EngineRequest):
+    note: Note | None = None
+
+
+@router.post("/handoffs", status_code=201, openapi_extra=KEYED_AND_WAITS)
+async def offer_handoff(engine: Engine, session_id: SessionId, body: AgentOffer) -> OfferAnswer:
+    """`aceiteAutomatico` is this request's verdict, and `message` is a sentence for the offering model."""
+    offer, request_id = Offer.model_construct(**vars(body), session_id=session_id), uuid4()
+    receipt = await engine.write_once(body, Receipt, lambda tx: offers.by_agent(tx, request_id, offer))
+    answer = receipt.unwrap()
+    if not receipt.judged:
+        answer = (await judging.judge(engine.database, body.project_id, receipt.id)).unwrap()
+
+    def now(tx: Tx) -> OfferAnswer:
+        return handoffs.answer(tx, handoffs.by_id(tx, answer.id), answer.outcome, answer.verdict)
+
+    return await settled(engine, answer.session_id, answer, now)
+
+
+@router.post("/handoffs/{handoffId}/withdraw", status_code=201, openapi_extra=KEYED)
+async def withdraw_handoff(
+    engine: Engine, session_id: SessionId, handoff_id: HandoffId, body: Withdrawal
+) -> Handoff:
+    address = Address(body.project_id, session_id, handoff_id)
+    return await engine.write_once(
+        body, Handoff, lambda tx: decisions.withdraw_by_engine(tx, address, body.note)
+    )
+
+
+@router.post("/events", status_code=201, openapi_extra=KEYED)
+async def add_event(engine: Engine, session_id: SessionId, body: NewEvent) -> Event:
+    return await engine.write_once(body, Event, lambda tx: backlog.add_event(tx, session_id, body))
+
+
+@router.post("/stories", status_code=201, openapi_extra=KEYED)
+async def add_story(engine: Engine, session_id: SessionId, body: NewStory) -> Story:
+    return await engine.write_once(body, Story, lambda tx: backlog.add_story(tx, session_id, body))
+
+
+@router.post("/module-map", status_code=201, openapi_extra=KEYED)
+async def add_module_map(engine: Engine, session_id: SessionId, body: NewModuleMap) -> ModuleMap:
+    return await engine.write_once(body, ModuleMap, lambda tx: backlog.add_module_map(tx, session_id, body))
+
+
+@router.get("/handoffs/{handoffId}")
+async def read_handoff(
+    engine: Engine, session_id: SessionId, handoff_id: HandoffId, project_id: ProjectQuery
+) -> HandoffReport:
+    return await engine.database.read(handoffs.report, Address(project_id, session_id, handoff_id))
+
+
+@router.get("/events")
+async def read_events(
+    engine: Engine, session_id: SessionId, project_id: ProjectQuery, window: BySeq
+) -> Page[Event]:
+    return await _read(engine, project_id, session_id, lambda tx: events.after(tx, session_id, window))
+
+
+@router.get("/coverage")
+async def read_coverage(engine: Engine, session_id: SessionId, project_id: ProjectQuery) -> Coverage:
+    return await _read(engine, project_id, session_id, lambda tx: backlog.coverage(tx, project_id))
+
+
+@router.get("/repository")
+async def read_repository(
+    engine: Engine, session_id: SessionId, project_id: ProjectQuery
+) -> Repository | None:
+    return await _read(engine, project_id, session_id, lambda tx: repositories.get(tx, project_id))
+
+
+async def _read(engine: Caller, project_id: UUID, session_id: UUID, read: Callable[[Tx], T]) -> T:
+    def in_session(tx: Tx) -> T:
+        sessions.get(tx, project_id, session_id)
+        return read(tx)
+
+    return await engine.database.read(in_session)

@@ -1,0 +1,43 @@
+"""Starting a project's execution."""
+
+from typing import Annotated
+from uuid import UUID
+
+from fastapi import APIRouter
+from pydantic import Field
+
+from api.access import Maintainer
+from api.openapi import WAITS
+from api.waiting import job_settled
+from domain.handoffs import Stage
+from domain.wire import Wire
+from store import starts
+
+router = APIRouter(prefix="/projects/{projectId}/execution", tags=["execution"])
+
+
+class Budget(Wire):
+    # The largest integer that every JSON reader keeps exact.
+    task_budget_micros: Annotated[int, Field(ge=0, le=2**53 - 1, strict=True)] | None = None
+
+
+class ExecutionStart(Wire):
+    session_id: UUID
+    modules: list[str]
+    status: Stage
+    last_error: str | None
+
+
+@router.post("/activate", status_code=201, openapi_extra=WAITS)
+async def activate_execution(user: Maintainer, body: Budget | None = None) -> ExecutionStart:
+    """With no budget, the stored one stays. A request that equals one still under way joins it."""
+    budget = body.task_budget_micros if body else None
+    job = await job_settled(
+        user, await user.database.write(starts.execution_of, user.project_id, budget, user.id)
+    )
+    return ExecutionStart(
+        session_id=job.session_id,
+        modules=job.execution["modules"],
+        status=job.stage,
+        last_error=job.last_error,
+    )

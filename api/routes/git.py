@@ -1,0 +1,78 @@
+"""A project's repository and git connections."""
+
+import asyncio
+
+from fastapi import APIRouter
+
+from api import adoption
+from api.access import Maintainer, Viewer
+from api.waiting import job_settled
+from domain.errors import Refusal
+from domain.handoffs import Stage
+from domain.repositories import Bootstrap, HostedProvider, Provider, Repository
+from domain.wire import Title, Wire
+from store import repositories, starts
+
+router = APIRouter(prefix="/projects/{projectId}/git", tags=["git"])
+
+# Five attempts take about 10 s.
+_PROVISIONING_SECONDS = 14
+
+
+class Adoption(Wire):
+    external_id: Title
+
+
+class WithRepository(Wire):
+    repository: Repository
+
+
+class GitConnection(Wire):
+    provider: HostedProvider
+
+
+@router.get("/repository")
+async def get_repository(user: Viewer) -> Repository | None:
+    return await user.database.read(repositories.get, user.project_id)
+
+
+@router.get("/bootstrap")
+async def get_bootstrap(user: Viewer) -> Bootstrap:
+    return await user.database.read(repositories.bootstrap, user.project_id)
+
+
+@router.post("/local/repository", status_code=201)
+async def provision_repository(user: Maintainer) -> WithRepository:
+    """Changes nothing where the project has a repository."""
+    if job := await user.database.write(starts.provisioning, user.project_id, user.id):
+        job = await job_settled(user, job, _PROVISIONING_SECONDS)
+    if repository := await user.database.read(repositories.get, user.project_id):
+        return WithRepository(repository=repository)
+    unfinished = "The repository is not made yet. The request is stored, and a worker will carry it out."
+    raise Refusal(
+        503, "provisioning_failed", job.last_error if job and job.stage == Stage.FAILED else unfinished
+    )
+
+
+@router.post("/{provider}/repository/adopt", status_code=201)
+async def adopt_repository(user: Maintainer, provider: Provider, body: Adoption) -> WithRepository:
+    if provider == Provider.LOCAL:
+        folders = user.services.adopt_dir, user.services.repos_dir
+        location = await asyncio.to_thread(adoption.local, body.external_id, *folders)
+    else:
+        location = adoption.hosted(provider, body.external_id)
+    return WithRepository(
+        repository=await user.database.write(repositories.adopt, user.project_id, location, user.id)
+    )
+
+
+@router.put("/connections/{provider}")
+async def add_git_connection(user: Maintainer, provider: HostedProvider) -> GitConnection:
+    """Records that the project has a credential there. No secret is stored."""
+    await user.database.write(repositories.connect, user.project_id, provider, user.id)
+    return GitConnection(provider=provider)
+
+
+@router.delete("/connections/{provider}", status_code=204)
+async def remove_git_connection(user: Maintainer, provider: HostedProvider) -> None:
+    await user.database.write(repositories.disconnect, user.project_id, provider)

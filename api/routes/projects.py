@@ -1,0 +1,103 @@
+"""Workspaces, projects, members and the agent catalogue."""
+
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Path
+
+from api.access import AnyUser, Owner, Viewer, WorkspaceId, WorkspaceMaintainer, WorkspaceOwner
+from api.inputs import ByCursor
+from api.openapi import KEYED
+from domain.backlog import Coverage
+from domain.projects import Membership, Project, Workspace
+from domain.roles import Role
+from domain.wire import Identifier, Page, Title, Wire
+from store import backlog, projects
+
+router = APIRouter(tags=["projects"])
+
+UserId = Annotated[Identifier, Path(alias="userId")]
+
+
+class Named(Wire):
+    name: Title
+
+
+class WithRole(Wire):
+    role: Role
+
+
+class AddressableAgent(Wire):
+    id: str
+    name: str
+    kind: Literal["solo", "lead"]
+    needs_repository: bool
+    starts_without_handoff: bool
+
+
+@router.post("/workspaces", status_code=201, openapi_extra=KEYED)
+async def create_workspace(user: AnyUser, body: Named) -> Workspace:
+    return await user.write_once(
+        body, Workspace, lambda tx: projects.create_workspace(tx, body.name, user.id)
+    )
+
+
+@router.post("/workspaces/{workspaceId}/projects", status_code=201, openapi_extra=KEYED)
+async def create_project(user: WorkspaceMaintainer, workspace_id: WorkspaceId, body: Named) -> Project:
+    return await user.write_once(
+        body, Project, lambda tx: projects.create_project(tx, workspace_id, body.name, user.id)
+    )
+
+
+@router.put("/workspaces/{workspaceId}/members/{userId:path}")
+async def set_workspace_member(
+    owner: WorkspaceOwner, workspace_id: WorkspaceId, user_id: UserId, body: WithRole
+) -> Membership:
+    await owner.database.write(projects.set_workspace_role, workspace_id, user_id, body.role)
+    return Membership(user_id=user_id, role=body.role)
+
+
+@router.delete("/workspaces/{workspaceId}/members/{userId:path}", status_code=204)
+async def remove_workspace_member(owner: WorkspaceOwner, workspace_id: WorkspaceId, user_id: UserId) -> None:
+    await owner.database.write(projects.set_workspace_role, workspace_id, user_id, None)
+
+
+@router.put("/projects/{projectId}/members/{userId:path}")
+async def set_project_member(owner: Owner, user_id: UserId, body: WithRole) -> Membership:
+    await owner.database.write(projects.set_project_role, owner.project_id, user_id, body.role)
+    return Membership(user_id=user_id, role=body.role)
+
+
+@router.delete("/projects/{projectId}/members/{userId:path}", status_code=204)
+async def remove_project_member(owner: Owner, user_id: UserId) -> None:
+    await owner.database.write(projects.set_project_role, owner.project_id, user_id, None)
+
+
+@router.get("/projects")
+async def list_projects(user: AnyUser, window: ByCursor) -> Page[Project]:
+    return await user.database.read(projects.visible_to, user.id, window)
+
+
+@router.get("/projects/{projectId}")
+async def get_project(user: Viewer) -> Project:
+    return await user.database.read(projects.get, user.project_id, user.id)
+
+
+@router.get("/projects/{projectId}/coverage")
+async def get_coverage(user: Viewer) -> Coverage:
+    return await user.database.read(backlog.coverage, user.project_id)
+
+
+@router.get("/agents")
+async def list_agents(user: AnyUser) -> list[AddressableAgent]:
+    """The agents that a person may address."""
+    pipeline = user.database.pipeline
+    return [
+        AddressableAgent(
+            id=agent,
+            name=pipeline.name_of(agent),
+            kind=described.kind,
+            needs_repository=agent in pipeline.doors,
+            starts_without_handoff=described.starts_without_handoff,
+        )
+        for agent, described in pipeline.agents.items()
+    ]

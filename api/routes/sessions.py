@@ -1,0 +1,58 @@
+"""Sessions, and starting an agent in one."""
+
+from typing import Annotated
+from uuid import UUID
+
+from fastapi import APIRouter, Path
+
+from api.access import Developer, SessionDeveloper, SessionViewer, Viewer
+from api.inputs import ByCursor
+from api.openapi import KEYED, WAITS
+from api.waiting import job_settled
+from domain.handoffs import Stage
+from domain.projects import Session
+from domain.wire import AgentId, Page, Title, Wire
+from store import closing, sessions, starts
+
+router = APIRouter(prefix="/projects/{projectId}/sessions", tags=["sessions"])
+
+
+class NewSession(Wire):
+    name: Title | None = None
+
+
+class AgentStart(Wire):
+    agent: str
+    status: Stage
+    session_id: UUID
+
+
+@router.post("", status_code=201, openapi_extra=KEYED)
+async def open_session(user: Developer, body: NewSession | None = None) -> Session:
+    name = body.name if body else None
+    return await user.write_once(
+        body, Session, lambda tx: sessions.create(tx, user.project_id, user.id, name)
+    )
+
+
+@router.get("")
+async def list_sessions(user: Viewer, window: ByCursor) -> Page[Session]:
+    return await user.database.read(sessions.of_project, user.project_id, window)
+
+
+@router.get("/{sessionId}")
+async def get_session(user: SessionViewer) -> Session:
+    return await user.database.read(sessions.get, user.project_id, user.session_id)
+
+
+@router.post("/{sessionId}/close", status_code=201)
+async def close_session(user: SessionDeveloper) -> Session:
+    return await user.database.write(closing.close_session, user.project_id, user.session_id)
+
+
+@router.post("/{sessionId}/agents/{agent}/start", status_code=201, openapi_extra=WAITS)
+async def start_agent(user: SessionDeveloper, agent: Annotated[AgentId, Path()]) -> AgentStart:
+    """Joins the agent's activation where the project has one; `sessionId` says in which session that is."""
+    job = await user.database.write(starts.agent, user.project_id, user.session_id, agent, user.id)
+    job = await job_settled(user, job)
+    return AgentStart(agent=job.agent, status=job.stage, session_id=job.session_id)

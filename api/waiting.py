@@ -1,0 +1,46 @@
+"""Holding an answer until the work that it began has ended, or for a few seconds."""
+
+import time
+from collections.abc import Callable
+from typing import Protocol, TypeVar
+
+from api.access import Caller
+from domain.handoffs import UNDER_WAY, Stage
+from store import jobs
+from store.database import DatabaseUnavailable
+from store.transaction import Row, Tx
+
+PATIENCE_SECONDS = 5
+# For a notice that came just before the wait began.
+_LOOK_AGAIN_SECONDS = 0.5
+
+
+class _Staged(Protocol):
+    @property
+    def stage(self) -> Stage | None: ...
+
+
+S = TypeVar("S", bound=_Staged)
+
+
+async def settled(
+    caller: Caller, topic: object, latest: S, read: Callable[[Tx], S], seconds: float = PATIENCE_SECONDS
+) -> S:
+    if not caller.waits:
+        return latest
+    listener, deadline = caller.services.listener, time.monotonic() + seconds
+    with listener.subscribe(topic, types=jobs.ENDINGS) as news:
+        while (
+            latest.stage in UNDER_WAY and not listener.closing and (left := deadline - time.monotonic()) > 0
+        ):
+            await news.wait(min(left, _LOOK_AGAIN_SECONDS))
+            try:
+                latest = await caller.database.read(read)
+            except DatabaseUnavailable:
+                break  # What was asked for is stored, so it is still a success.
+    return latest
+
+
+async def job_settled(caller: Caller, job: Row, seconds: float = PATIENCE_SECONDS) -> Row:
+    topic = job.session_id or job.project_id
+    return await settled(caller, topic, job, lambda tx: jobs.by_workflow(tx, job.workflow_id), seconds)
