@@ -1,0 +1,116 @@
+"""Reaching Postgres and Temporal as the settings say, and preparing them."""
+
+import asyncio
+import logging
+from contextlib import closing
+from functools import cache
+from pathlib import Path
+
+import psycopg
+from sqlalchemy.exc import DBAPIError
+from temporalio.client import Client
+from temporalio.runtime import LogForwardingConfig, LoggingConfig, Runtime, TelemetryConfig, TelemetryFilter
+from temporalio.service import GrpcCompression, KeepAliveConfig, RPCError, TLSConfig
+
+from cli import pipeline_file
+from cli.failure import Failure
+from cli.settings import Settings
+from delivery import namespace
+from store import version
+from store.database import Database, DatabaseUnavailable, connect
+from workflows.payloads import data_converter
+
+
+def open_database(settings: Settings) -> Database:
+    return Database(
+        settings.required("database_url"),
+        pipeline_file.load(settings.pipeline),
+        size=settings.database_connections,
+        notifies=settings.webhook_url is not None,
+    )
+
+
+@cache
+def _runtime() -> Runtime:
+    forwarding = LogForwardingConfig(logging.getLogger("temporal"))
+    core_logs = LoggingConfig(TelemetryFilter(core_level="ERROR", other_level="ERROR"), forwarding)
+    return Runtime(telemetry=TelemetryConfig(logging=core_logs))
+
+
+async def connect_temporal(settings: Settings, *, lazy: bool = False) -> Client:
+    """A lazy client connects at its first call, so it can be made while Temporal is down."""
+    files = (settings.temporal_tls_ca, settings.temporal_tls_cert, settings.temporal_tls_key)
+    ca, cert, key = map(_bytes_of, files)
+    tls = TLSConfig(server_root_ca_cert=ca, client_cert=cert, client_private_key=key) if any(files) else None
+    return await Client.connect(
+        settings.required("temporal_address"),
+        namespace=settings.temporal_namespace,
+        api_key=settings.temporal_api_key,
+        tls=tls or settings.temporal_tls,
+        data_converter=data_converter,
+        keep_alive_config=KeepAliveConfig(interval_millis=15_000, timeout_millis=5000),
+        # Payloads here are a few hundred bytes.
+        grpc_compression=GrpcCompression.NONE,
+        runtime=_runtime(),
+        lazy=lazy,
+    )
+
+
+def _bytes_of(path: Path | None) -> bytes | None:
+    return path.read_bytes() if path else None
+
+
+def cause_of(error: BaseException) -> str:
+    """The first line of what the driver said."""
+    while error.__cause__ and not isinstance(error, psycopg.Error):
+        error = error.__cause__
+    return str(error).partition("\n")[0] or "no answer in time"
+
+
+def database_failure(error: BaseException) -> Failure:
+    return Failure(f"The database of HANDOFF_DATABASE_URL cannot be used: {cause_of(error)}")
+
+
+def temporal_failure(settings: Settings, error: BaseException) -> Failure:
+    cause = error.message if isinstance(error, RPCError) else "no connection could be made"
+    return Failure(
+        f"Temporal at {settings.temporal_address} (HANDOFF_TEMPORAL_ADDRESS) cannot be used: {cause}"
+    )
+
+
+def schema_problem(found: str | None) -> str | None:
+    if found == version.NEEDED:
+        return None
+    if found and found > version.NEEDED:
+        return f"The database is at version {found}, and this Handoff knows {version.NEEDED}. Upgrade it."
+    return f"The database is at version {found or 'none'}, and needs {version.NEEDED}. Run `handoff migrate`."
+
+
+async def migrate_database(settings: Settings) -> None:
+    try:
+        with closing(open_database(settings)) as database:
+            found = await database.read(version.current)
+        if found and found > version.NEEDED:
+            raise Failure(schema_problem(found))
+        if found != version.NEEDED:
+            await asyncio.to_thread(_upgrade, settings.required("database_url"))
+    except (DatabaseUnavailable, DBAPIError) as error:
+        raise database_failure(error) from None
+
+
+def _upgrade(url: str) -> None:
+    import migrations
+
+    engine = connect(url)
+    try:
+        with engine.connect() as connection:
+            migrations.upgrade(connection)
+    finally:
+        engine.dispose()
+
+
+async def migrate_temporal(settings: Settings) -> None:
+    try:
+        await namespace.register_search_attributes(await connect_temporal(settings))
+    except (RPCError, RuntimeError) as error:
+        raise temporal_failure(settings, error) from None

@@ -1,0 +1,59 @@
+"""A scripted engine. It runs no model, but it speaks the real protocol over HTTP."""
+
+import asyncio
+import hmac
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from typing import Any
+
+from aiohttp import web
+
+from cli.client import ApiClient
+from cli.embedded.process import LOOPBACK, free_port
+from cli.settings import Settings
+
+Script = Callable[[str, dict[str, Any]], Awaitable[None]]
+
+
+def engine_client(settings: Settings) -> ApiClient:
+    return ApiClient(settings.local_url, {settings.service_token_header: settings.required("service_token")})
+
+
+class ScriptedEngine:
+    def __init__(self) -> None:
+        # What an agent does once started, given its session's id and the start's body.
+        self.scripts: dict[str, Script] = {}
+        self.turns: dict[str, asyncio.Future[None]] = {}
+        # By Idempotency-Key, so that a repeated call starts nothing.
+        self.started: dict[str, dict[str, Any]] = {}
+        self._port = free_port()
+
+    @asynccontextmanager
+    async def serving(self, settings: Settings) -> AsyncIterator[Settings]:
+        self._header, self._token = settings.service_token_header, settings.required("service_token")
+        await self.come_up()
+        try:
+            yield settings.model_copy(update={"engine_url": f"http://{LOOPBACK}:{self._port}"})
+        finally:
+            await self.go_down()
+
+    async def come_up(self) -> None:
+        app = web.Application(client_max_size=4 * 1024 * 1024)
+        app.router.add_post("/internal/sessions/{session}/{what:agent|execution}/start", self._start)
+        self._runner = web.AppRunner(app, access_log=None)
+        await self._runner.setup()
+        await web.TCPSite(self._runner, LOOPBACK, self._port).start()
+
+    async def go_down(self) -> None:
+        await self._runner.cleanup()
+
+    async def _start(self, request: web.Request) -> web.Response:
+        sent = request.headers.get(self._header, "").encode(errors="replace")
+        if not hmac.compare_digest(sent, self._token.encode()):
+            raise web.HTTPUnauthorized
+        key, body = request.headers["Idempotency-Key"], await request.json()
+        if key not in self.started:
+            self.started[key] = body
+            if script := self.scripts.get(body.get("agent")):
+                self.turns[body["agent"]] = asyncio.ensure_future(script(request.match_info["session"], body))
+        return web.json_response({"started": True}, status=202)

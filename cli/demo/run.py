@@ -1,0 +1,41 @@
+"""`handoff demo`: the story, on a stack that is thrown away afterwards."""
+
+import asyncio
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from cli import logs
+from cli.demo import sample
+from cli.demo.engine import ScriptedEngine, engine_client
+from cli.demo.story import Story
+from cli.embedded.process import free_port
+from cli.embedded.temporal import UI_PORT_OFFSET
+from cli.settings import Settings, from_environment
+from cli.up import run_stack, whereabouts
+
+
+async def run_demo(stop: asyncio.Event, keep: bool) -> None:
+    logs.configure("error")
+    print("Handoff, on real PostgreSQL, Temporal and git. The engine is scripted: no model runs.", flush=True)
+    engine = ScriptedEngine()
+
+    async def tell(settings: Settings) -> None:
+        async with sample.user_client(settings) as person, engine_client(settings) as agents:
+            story = Story(person, agents, engine, settings.repositories)
+            await story.tell()
+            if not keep:
+                print("\nThat was all of it. `handoff demo --keep` leaves the stack up to look at.")
+                stop.set()
+                return
+            await story.leave_offers_waiting()
+        print(f"\nThe stack stays up until Ctrl-C.\n\n{whereabouts(settings, scripted=True)}", flush=True)
+
+    with TemporaryDirectory(prefix="handoff-demo-") as home:
+        # Built without the environment, so that the demo can never touch a real database or engine.
+        settings = Settings.model_construct(
+            home=Path(home),
+            port=free_port(),
+            temporal_port=free_port(also_above=UI_PORT_OFFSET),
+            runtime_dir=from_environment().runtime_dir,
+        )
+        await run_stack(settings, stop, engine, tell)

@@ -1,0 +1,1 @@
+"""A PostgreSQL and a Temporal that `handoff up` fetches, starts, watches and stops."""

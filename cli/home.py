@@ -1,0 +1,80 @@
+"""HANDOFF_HOME: the secrets made at first start, and where the running `handoff up` has its parts."""
+
+import json
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from cli.failure import Failure
+from cli.settings import Settings, from_environment
+
+_SECRETS = "secrets.json"
+_RUNNING = "running.json"
+_MADE_AT_FIRST_START = ("service_token", "jwt_secret", "signal_secret", "postgres_password")
+
+
+def load_settings() -> Settings:
+    """The environment, with the home's values for whatever it leaves unset."""
+    settings = from_environment()
+    return completed(settings, _read(settings.home / _SECRETS) | _read(settings.home / _RUNNING))
+
+
+def completed(settings: Settings, defaults: dict[str, Any]) -> Settings:
+    unset = Settings.model_fields.keys() - settings.model_fields_set
+    if settings.jwks_url:
+        unset -= {"jwt_secret"}
+    return settings.model_copy(update={name: value for name, value in defaults.items() if name in unset})
+
+
+@contextmanager
+def locked(home: Path) -> Iterator[None]:
+    """Two servers on one data folder would damage each other."""
+    home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    try:
+        lock = FileLock(home / "lock", mode=0o600).acquire(blocking=False)
+    except Timeout:
+        raise Failure(
+            f"Another `handoff up` is using {home}. Stop it, or set HANDOFF_HOME to another."
+        ) from None
+    with lock:
+        try:
+            yield
+        finally:
+            (home / _RUNNING).unlink(missing_ok=True)
+
+
+def ensure_secrets(home: Path) -> dict[str, Any]:
+    kept = _read(home / _SECRETS)
+    if missing := {name: secrets.token_hex(32) for name in _MADE_AT_FIRST_START if name not in kept}:
+        _write(home / _SECRETS, kept | missing)
+    return kept | missing
+
+
+def note_running(settings: Settings) -> None:
+    """So that other commands on this home find the parts with no setting of their own."""
+    names = {"host", "port", "database_url", "temporal_address", "temporal_ui_url", "engine_url"}
+    _write(settings.home / _RUNNING, settings.model_dump(include=names, exclude_none=True))
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        values: dict[str, Any] = json.loads(path.read_bytes())
+    except (FileNotFoundError, NotADirectoryError):
+        return {}
+    except ValueError as error:
+        raise Failure(f"{path} is not valid JSON: {error}.") from None
+    return values
+
+
+def _write(path: Path, values: dict[str, Any]) -> None:
+    draft = path.with_suffix(".new")
+    with open(draft, "w", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+        json.dump(values, file, indent=2)
+        file.flush()
+        os.fsync(file.fileno())
+    draft.replace(path)

@@ -1,0 +1,52 @@
+"""Running a command's coroutine, and stopping it on Ctrl-C, SIGTERM or a closed terminal."""
+
+import asyncio
+import signal
+from collections.abc import AsyncIterator, Callable, Coroutine
+from contextlib import asynccontextmanager
+from typing import Any
+
+import uvloop
+
+_STOPPING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+def run_until_stopped(main: Callable[[asyncio.Event], Coroutine[Any, Any, None]]) -> None:
+    async def run() -> None:
+        stop = asyncio.Event()
+        for number in _STOPPING:
+            if (
+                number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN
+            ):  # `nohup` stays in force.
+                asyncio.get_running_loop().add_signal_handler(number, stop.set)
+        await main(stop)
+
+    try:
+        uvloop.run(run())
+    except Interrupted:
+        return
+
+
+class Interrupted(Exception):
+    """Asked to stop before the start was complete."""
+
+
+@asynccontextmanager
+async def interruptible(stop: asyncio.Event) -> AsyncIterator[None]:
+    """For a start, which may be downloading and has nothing in flight to finish."""
+    try:
+        async with asyncio.timeout(None) as limit:
+
+            async def interrupt() -> None:
+                await stop.wait()
+                limit.reschedule(0)
+
+            watching = asyncio.create_task(interrupt())
+            try:
+                yield
+            finally:
+                watching.cancel()
+    except TimeoutError:
+        if not stop.is_set():
+            raise
+        raise Interrupted from None

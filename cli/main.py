@@ -1,0 +1,153 @@
+"""The `handoff` command."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from cli.failure import Failure
+from cli.mcp import commands as mcp
+from cli.operations import commands as operations
+from cli.terminal import commands as terminal
+
+app = typer.Typer(
+    help="A durable service for passing work between AI agents.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+pipeline_app = typer.Typer(help="Show or check a pipeline file.", no_args_is_help=True, rich_markup_mode=None)
+app.add_typer(pipeline_app, name="pipeline")
+for group in (terminal, operations, mcp):
+    app.add_typer(group.app)
+
+
+@app.command()
+def demo(
+    keep: Annotated[bool, typer.Option("--keep", help="Leave the stack up to look at.")] = False,
+) -> None:
+    """Tell the whole story on a throwaway embedded stack."""
+    from cli.demo.run import run_demo
+    from cli.lifetime import run_until_stopped
+
+    run_until_stopped(lambda stop: run_demo(stop, keep))
+
+
+@app.command()
+def up(
+    demo_engine: Annotated[
+        bool, typer.Option("--demo-engine", help="Use a scripted engine, and make a sample project.")
+    ] = False,
+) -> None:
+    """Migrate, then run the API and a worker, on embedded servers where none are configured."""
+    from cli import logs
+    from cli.lifetime import run_until_stopped
+    from cli.settings import from_environment
+    from cli.up import up as run_up
+
+    settings = from_environment()
+    logs.configure(settings.log_level)
+    run_until_stopped(lambda stop: run_up(settings, stop, demo_engine))
+
+
+@app.command()
+def api() -> None:
+    """Run the HTTP API and the console."""
+    _run_part(api=True)
+
+
+@app.command()
+def worker() -> None:
+    """Run a worker."""
+    _run_part(api=False)
+
+
+def _run_part(*, api: bool) -> None:
+    from cli import logs, service
+    from cli.home import load_settings
+    from cli.lifetime import run_until_stopped
+    from cli.server import listen
+
+    settings = load_settings()
+    logs.configure(settings.log_level)
+    listening = listen(settings.host, settings.port, "HANDOFF_PORT") if api else None
+    run_until_stopped(lambda stop: service.run(settings, stop, api=listening, worker=not api))
+
+
+@app.command()
+def migrate() -> None:
+    """Bring the database up to date, and register the search attributes with Temporal."""
+    import asyncio
+
+    from cli import connections
+    from cli.home import load_settings
+
+    settings = load_settings()
+    asyncio.run(connections.migrate_database(settings))
+    print("The database is up to date.")
+    asyncio.run(connections.migrate_temporal(settings))
+    print("The search attributes are registered.")
+
+
+@app.command()
+def token(
+    user: str, hours: Annotated[float, typer.Option(min=0.001, max=87_600, help="How long it is valid.")] = 12
+) -> None:
+    """Print a JWT for USER."""
+    from cli import tokens
+    from cli.home import load_settings
+
+    print(tokens.issue(load_settings(), tokens.checked_user(user), round(hours * 3600)))
+
+
+@app.command()
+def sign(signal: str, workflow_id: str, user: str, note: str | None = None) -> None:
+    """Print the argument of an accept or reject signal, to paste into the Temporal UI or CLI."""
+    import json
+
+    from cli import tokens
+    from cli.home import load_settings
+    from domain import signals
+
+    if signal not in (signals.SignalName.ACCEPT, signals.SignalName.REJECT):
+        raise Failure(f"Only accept and reject are signed, not {signal!r}.")
+    secret = load_settings().required("signal_secret")
+    argument = signals.sign(secret, workflow_id.strip(), signal, tokens.checked_user(user))
+    print(json.dumps(argument.model_dump(exclude_none=True) | ({"note": note} if note else {})))
+
+
+@pipeline_app.command("show")
+def show_pipeline() -> None:
+    """Print the pipeline in force, as a file to start your own from."""
+    from cli import pipeline_file
+    from cli.settings import from_environment
+
+    path = from_environment().pipeline
+    pipeline_file.load(path)
+    print(pipeline_file.read_text(path), end="")
+
+
+@pipeline_app.command("check")
+def check_pipeline(file: Path) -> None:
+    """Name the key and the cause of each mistake in FILE."""
+    from cli import pipeline_file
+    from domain.pipeline import InvalidPipeline, parse_pipeline
+
+    try:
+        pipeline = parse_pipeline(pipeline_file.read_text(file))
+    except InvalidPipeline as invalid:
+        for mistake in invalid.mistakes:
+            print(f"{file}: {mistake}", file=sys.stderr)
+        raise typer.Exit(1) from None
+    print(f"{file} is valid. Agents: {len(pipeline.agents)}. Auto-accept rules: {len(pipeline.auto_accept)}.")
+
+
+def main() -> None:
+    try:
+        app(prog_name="handoff")
+    except Failure as failure:
+        sys.exit(f"handoff: {failure}")
+    except OSError as error:
+        sys.exit(f"handoff: {error.filename}: {error.strerror}" if error.filename else f"handoff: {error}")

@@ -1,0 +1,71 @@
+"""Prometheus metrics. Counters are this process's own; gauges are read from Postgres at each scrape."""
+
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, generate_latest
+from starlette.applications import Starlette
+from starlette.requests import Request
+from starlette.responses import PlainTextResponse
+from starlette.routing import Route
+
+from domain.events import EventType
+from domain.handoffs import Status
+from store import gauges
+from store.database import Database, DatabaseUnavailable
+from store.transaction import Fact, Tx
+
+_DECISIONS = {f"handoff.{status}": status for status in Status if status != Status.OFFERED}
+_SECONDS = (0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 15, 60, 300, 3600)
+
+
+class Metrics:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._registry = registry = CollectorRegistry()
+        ProcessCollector(registry=registry)
+
+        def counter(name: str, meaning: str, *labels: str) -> Counter:
+            return Counter(f"handoff_{name}", meaning, labels, registry=registry)
+
+        self._offers = counter("offers", "New offers", "actor")
+        self._decisions = counter("decisions", "Offers that ended", "status", "actor")
+        self._verdicts = counter("auto_accept_verdicts", "Verdicts: `aceito`, or the `motivo`", "reason")
+        self._events = counter("events", "All other events that Handoff logged", "type")
+        self._time_to_active = Histogram(
+            "handoff_time_to_active_seconds",
+            "From the accept to `active`",
+            buckets=_SECONDS,
+            registry=registry,
+        )
+        self._database_up = Gauge("handoff_database_up", "Whether Postgres answered", registry=registry)
+        self._gauges = {
+            name: Gauge(f"handoff_{name}", meaning, registry=registry)
+            for name, (meaning, _) in gauges.GAUGES.items()
+        }
+
+    def count(self, tx: Tx) -> None:
+        for fact in tx.facts:
+            if fact.name == EventType.OFFERED:
+                self._offers.labels(fact.fields["actor"]["kind"]).inc()
+            elif fact.name in _DECISIONS:
+                self._decisions.labels(_DECISIONS[fact.name], fact.fields["actor"]["kind"]).inc()
+            elif fact.name == Fact.JUDGED:
+                self._verdicts.labels(fact.fields.get("motivo", "aceito")).inc()
+            elif fact.name == Fact.TIME_TO_ACTIVE:
+                self._time_to_active.observe(fact.fields["seconds"])
+            else:
+                self._events.labels(fact.name).inc()
+
+    async def render(self) -> bytes:
+        try:
+            values = await self._database.read(gauges.read)
+        except DatabaseUnavailable:
+            values = {}
+        self._database_up.set(bool(values))
+        for name, gauge in self._gauges.items():
+            gauge.set(values.get(name, float("nan")))
+        return generate_latest(self._registry)
+
+    def app(self) -> Starlette:
+        async def scrape(_: Request) -> PlainTextResponse:
+            return PlainTextResponse(await self.render())
+
+        return Starlette(routes=[Route("/metrics", scrape)])

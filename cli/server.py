@@ -1,0 +1,47 @@
+"""The API's HTTP server."""
+
+import asyncio
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import uvicorn
+from starlette.types import ASGIApp
+
+from cli.failure import Failure
+
+
+def listen(host: str, port: int, setting: str) -> socket.socket:
+    try:
+        return socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=2048
+        )
+    except OSError as error:
+        cause = (error.strerror or "").partition(" (while")[0]
+        raise Failure(f"Cannot listen on {host}:{port}: {cause}. Free the port, or set {setting}.") from None
+
+
+class _Server(uvicorn.Server):
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        yield  # The process has other parts, and stops them all in order.
+
+
+async def serve_http(app: ASGIApp, listening: socket.socket, stop: asyncio.Event) -> None:
+    config = uvicorn.Config(
+        app,
+        log_config=None,
+        access_log=False,
+        lifespan="off",
+        ws="none",
+        server_header=False,
+        timeout_keep_alive=75,
+        timeout_graceful_shutdown=6,
+    )
+    server = _Server(config)
+    stopping = asyncio.create_task(stop.wait())
+    stopping.add_done_callback(lambda _: setattr(server, "should_exit", True))
+    try:
+        await server.serve([listening])
+    finally:
+        stopping.cancel()

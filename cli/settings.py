@@ -1,0 +1,173 @@
+"""Every setting, read from `HANDOFF_*` variables."""
+
+import base64
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
+
+from platformdirs import user_data_path
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, model_validator
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from cli.failure import Failure
+from domain.errors import explain
+
+
+def _http_url(value: str) -> str:
+    parts = urlsplit(value)
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+        raise ValueError("must be an http:// or https:// URL")
+    return value
+
+
+def _base_url(value: str) -> str:
+    return _http_url(value).rstrip("/")
+
+
+def _postgres_url(value: str) -> str:
+    from psycopg import ProgrammingError
+    from psycopg.conninfo import conninfo_to_dict
+
+    try:
+        if value.startswith(("postgresql://", "postgres://")) and conninfo_to_dict(value) is not None:
+            return value
+    except ProgrammingError:
+        pass  # Its text may repeat the password.
+    raise ValueError("must be a plain postgresql://user:password@host:port/database URL")
+
+
+def _host_and_port(value: str) -> str:
+    host, _, port = value.rpartition(":")
+    if not host or "/" in host or not port.isdigit():
+        raise ValueError("must be host:port, such as 127.0.0.1:7233")
+    return value
+
+
+def _webhook_secret(value: str) -> str:
+    try:
+        if value.startswith("whsec_") and len(base64.b64decode(value.removeprefix("whsec_") + "==")) >= 16:
+            return value
+    except ValueError:
+        pass
+    raise ValueError("must be whsec_ and then at least 16 random bytes in base64")
+
+
+def _header_value(value: str) -> str:
+    if not (value.isascii() and value.isprintable()):
+        raise ValueError("must be printable ASCII, because it travels in a header")
+    return value
+
+
+def _comma_separated(value: Any) -> Any:
+    return [each.strip() for each in value.split(",") if each.strip()] if isinstance(value, str) else value
+
+
+def _origin(value: str) -> str:
+    return value if value == "*" else _base_url(value)
+
+
+Folder = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
+Port = Annotated[int, Field(ge=1, le=65535)]
+HttpUrl = Annotated[str, AfterValidator(_http_url)]
+BaseUrl = Annotated[str, AfterValidator(_base_url)]
+ServiceToken = Annotated[str, Field(min_length=16), AfterValidator(_header_value)]
+Origins = Annotated[
+    tuple[Annotated[str, AfterValidator(_origin)], ...], NoDecode, BeforeValidator(_comma_separated)
+]
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="HANDOFF_", env_ignore_empty=True, str_strip_whitespace=True, frozen=True
+    )
+
+    home: Folder = user_data_path("handoff")
+    runtime_dir: Folder | None = None
+    host: str = "127.0.0.1"
+    port: Port = 8400
+    url: BaseUrl | None = None
+    token: str | None = None
+    cors_origins: Origins = ()
+    log_level: Annotated[Literal["debug", "info", "warning", "error"], BeforeValidator(str.lower)] = "info"
+    metrics_port: Port | None = None
+
+    database_url: Annotated[str, AfterValidator(_postgres_url)] | None = None
+    database_connections: Annotated[int, Field(ge=1)] = 8
+    postgres_port: Port | None = None
+
+    temporal_address: Annotated[str, AfterValidator(_host_and_port)] | None = None
+    temporal_namespace: str = "default"
+    temporal_api_key: str | None = None
+    temporal_tls: bool | None = None
+    temporal_tls_ca: Folder | None = None
+    temporal_tls_cert: Folder | None = None
+    temporal_tls_key: Folder | None = None
+    temporal_port: Annotated[int, Field(ge=1, le=64535)] = 7233
+    temporal_ui_url: BaseUrl | None = None
+
+    engine_url: BaseUrl | None = None
+    engine_timeout_seconds: Annotated[float, Field(gt=0, le=80_000)] = 600
+    service_token: ServiceToken | None = None
+    service_token_also_accepted: ServiceToken | None = None
+    service_token_header: Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")] = "X-Service-Token"
+
+    jwt_secret: Annotated[str, Field(min_length=32)] | None = None
+    jwks_url: HttpUrl | None = None
+    jwks_algorithm: Literal["RS256", "RS384", "RS512", "PS256", "ES256", "ES384", "EdDSA"] = "RS256"
+    jwt_issuer: str | None = None
+    jwt_audience: str | None = None
+    signal_secret: Annotated[str, Field(min_length=16)] | None = None
+
+    repos_dir: Folder | None = None
+    adopt_dir: Folder | None = None
+    pipeline: Folder | None = None
+    webhook_url: HttpUrl | None = None
+    webhook_secret: Annotated[str, AfterValidator(_webhook_secret)] | None = None
+
+    def __repr_args__(self) -> tuple[()]:
+        return ()  # Many are secrets.
+
+    @model_validator(mode="after")
+    def _fit_together(self) -> Self:
+        if self.jwt_secret and self.jwks_url:
+            raise ValueError("set HANDOFF_JWT_SECRET or HANDOFF_JWKS_URL, not both")
+        if self.webhook_url and not self.webhook_secret:
+            raise ValueError("HANDOFF_WEBHOOK_URL needs HANDOFF_WEBHOOK_SECRET, to sign what is sent")
+        if bool(self.temporal_tls_cert) != bool(self.temporal_tls_key):
+            raise ValueError("HANDOFF_TEMPORAL_TLS_CERT and HANDOFF_TEMPORAL_TLS_KEY go together")
+        engines = {self.service_token, self.service_token_also_accepted} - {None}
+        if engines & {self.jwt_secret, self.signal_secret}:
+            raise ValueError(
+                "HANDOFF_SERVICE_TOKEN must differ from the JWT and signal secrets, "
+                "or the engine could pass for a person"
+            )
+        return self
+
+    @property
+    def repositories(self) -> Path:
+        return self.repos_dir or self.home / "repositories"
+
+    @property
+    def local_url(self) -> str:
+        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.host, self.host)
+        return f"http://{f'[{host}]' if ':' in host else host}:{self.port}"
+
+    @property
+    def public_url(self) -> str:
+        return self.url or self.local_url
+
+    def required(self, name: str) -> str:
+        value: str | None = getattr(self, name)
+        if value is None:
+            raise Failure(
+                f"HANDOFF_{name.upper()} is not set, and no `handoff up` has made one in {self.home}."
+            )
+        return value
+
+
+def from_environment() -> Settings:
+    try:
+        return Settings()
+    except ValidationError as error:
+        name, cause = explain(error.errors()[0])
+        raise Failure(f"HANDOFF_{name.split('.')[0].upper()}: {cause}." if name else f"{cause}.") from None

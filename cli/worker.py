@@ -1,0 +1,71 @@
+"""The worker: workflows, activities, the reconciler and housekeeping."""
+
+import asyncio
+from contextlib import aclosing, suppress
+from datetime import timedelta
+from pathlib import Path
+
+from temporalio.client import Client
+from temporalio.worker import UnsandboxedWorkflowRunner, Worker
+
+from activities import git
+from activities.activation import Activation
+from activities.engine import Engine
+from activities.provisioning import Provisioning
+from activities.recording import Recording
+from cli.settings import Settings
+from domain.progress import TASK_QUEUE
+from store.database import Database
+from workflows.handoff import HandoffWorkflow
+from workflows.job import JobWorkflow
+
+GRACE = timedelta(seconds=5)
+
+
+def open_engine(settings: Settings) -> Engine:
+    return Engine(
+        settings.required("engine_url"),
+        settings.service_token_header,
+        settings.required("service_token"),
+        settings.engine_timeout_seconds,
+    )
+
+
+def build_worker(settings: Settings, client: Client, database: Database, engine: Engine) -> Worker:
+    recording = Recording(database, settings.required("signal_secret"))
+    return Worker(
+        client,
+        task_queue=TASK_QUEUE,
+        workflows=[HandoffWorkflow, JobWorkflow],
+        activities=[
+            recording.record_offer,
+            recording.judge,
+            recording.apply_signals,
+            recording.refresh,
+            recording.record_cancel,
+            Provisioning(database, settings.repositories).provision,
+            Activation(database, engine).activate,
+        ],
+        # The sandbox imports modules anew for each run. The import rules and sandboxed replay tests stand in.
+        workflow_runner=UnsandboxedWorkflowRunner(),
+        max_cached_workflows=500,
+        # A call that hangs costs only a socket, so there is room for many projects' at once.
+        max_concurrent_activities=1000,
+        max_concurrent_workflow_tasks=32,
+        # How long a dead worker's workflows wait for it before another takes them.
+        sticky_queue_schedule_to_start_timeout=timedelta(seconds=2),
+        max_heartbeat_throttle_interval=timedelta(seconds=2),
+        graceful_shutdown_timeout=GRACE,
+    )
+
+
+async def run_worker(settings: Settings, client: Client, database: Database, stop: asyncio.Event) -> None:
+    async with aclosing(open_engine(settings)) as engine, build_worker(settings, client, database, engine):
+        await stop.wait()
+
+
+async def sweep_repositories(folder: Path) -> None:
+    while True:
+        with suppress(OSError):
+            await asyncio.to_thread(git.sweep, folder)
+        await asyncio.sleep(60)
