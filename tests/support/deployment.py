@@ -1,0 +1,149 @@
+"""Handoff as users run it: real `handoff` processes, on a database and a namespace of their own."""
+
+import asyncio
+import os
+import secrets
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import httpx
+import jwt
+import psycopg
+from psycopg.rows import dict_row
+from temporalio.client import Client
+
+from cli import connections
+from cli.embedded.process import LOOPBACK, free_port
+from cli.settings import Settings
+from tests.support.engine import RecordingServer
+from tests.support.project import Project
+from tests.support.waiting import eventually
+
+HANDOFF = str(Path(sys.executable).with_name("handoff"))
+
+
+def environment(**settings):
+    """Ours, with no HANDOFF_* variables but these. `port=1` is HANDOFF_PORT, and None unsets."""
+    inherited = {
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith("HANDOFF_") or name == "HANDOFF_RUNTIME_DIR"
+    }
+    return inherited | {f"HANDOFF_{name.upper()}": str(value) for name, value in settings.items() if value}
+
+
+def handoff(*arguments, **settings):
+    """Runs a command to its end."""
+    command = [HANDOFF, *map(str, arguments)]
+    return subprocess.run(command, env=environment(**settings), capture_output=True, text=True, timeout=150)
+
+
+class Process(subprocess.Popen):
+    """A long-running command, with all that it prints in a file."""
+
+    def __init__(self, arguments, log_path, **settings):
+        self.log_path = log_path
+        self.url = f"http://{LOOPBACK}:{settings.get('port')}"
+        with log_path.open("ab") as log:
+            super().__init__([HANDOFF, *arguments], env=environment(**settings), stdout=log, stderr=log)
+
+    @property
+    def output(self):
+        return self.log_path.read_text()
+
+    def crash(self):
+        self.kill()
+        self.wait()
+
+    def stop(self):
+        self.terminate()
+        try:
+            return self.wait(40)
+        finally:
+            self.crash()
+
+
+class Deployment:
+    def __init__(self, folder, servers, *, namespace=None, **settings):
+        self.folder = folder
+        self.servers = servers
+        self.engine = RecordingServer().up()
+        self.processes = []
+        self.settings = {
+            "home": folder / "home",
+            "repos_dir": folder / "repositories",
+            "adopt_dir": folder / "adoptable",
+            "port": free_port(),
+            "database_url": servers.new_database(),
+            "temporal_address": servers.temporal.address,
+            "temporal_ui_url": servers.temporal.ui_url,
+            "temporal_namespace": namespace or servers.new_namespace(),
+            "engine_url": self.engine.url,
+            "service_token": secrets.token_hex(16),
+            "jwt_secret": secrets.token_hex(32),
+            "signal_secret": secrets.token_hex(16),
+        } | settings
+        self.settings["adopt_dir"].mkdir(parents=True)
+        self.url = f"http://{LOOPBACK}:{self.settings['port']}"
+        limits = httpx.Limits(max_connections=200)
+        self.http = httpx.Client(base_url=self.url, timeout=30, trust_env=False, limits=limits)
+        asyncio.run(connections.migrate_database(Settings(**self.settings)))
+        asyncio.run(connections.migrate_temporal(Settings(**self.settings)))
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(Process.crash, self.processes))
+        self.engine.down()
+        self.http.close()
+
+    def start(self, command, **settings):
+        """Starts `up`, `api` or `worker`, and waits until `up` is ready or `api` is alive."""
+        log_path = self.folder / f"{command}-{len(self.processes)}.log"
+        process = Process([command], log_path, **self.settings | settings)
+        self.processes.append(process)
+        if path := {"up": "/readyz", "api": "/healthz"}.get(command):
+            eventually(lambda: process.poll() is not None or self.answers(process.url + path), 60)
+            assert process.poll() is None, process.output
+        return process
+
+    def answers(self, url):
+        try:
+            return self.http.get(url).is_success
+        except httpx.TransportError:
+            return False
+
+    def run(self, *arguments, **settings):
+        return handoff(*arguments, **self.settings | settings)
+
+    def token(self, user, **claims):
+        claims = {"sub": user, "exp": int(time.time()) + 3600} | claims
+        return jwt.encode(claims, self.settings["jwt_secret"], "HS256")
+
+    def as_user(self, user):
+        return {"Authorization": f"Bearer {self.token(user)}"}
+
+    @property
+    def as_engine(self):
+        return {"X-Service-Token": self.settings["service_token"]}
+
+    def sql(self, statement, *values):
+        with psycopg.connect(
+            self.settings["database_url"], autocommit=True, row_factory=dict_row
+        ) as connection:
+            cursor = connection.execute(statement, values or None)
+            return cursor.fetchall() if cursor.description else None
+
+    async def temporal(self):
+        """A bare SDK client, as an engine or an operator has."""
+        return await Client.connect(
+            self.settings["temporal_address"], namespace=self.settings["temporal_namespace"]
+        )
+
+    def project(self):
+        return Project(self)
