@@ -1,0 +1,192 @@
+import os
+from uuid import uuid4
+
+import pytest
+
+from activities import git as git_activity
+from tests.support.git import BOOTSTRAPPED, git, inspect
+from tests.support.project import ASYNC, at_once, ok, refusal
+from tests.support.waiting import eventually
+
+
+def rows(project, table):
+    return project.deployment.sql(f"SELECT * FROM {table} WHERE project_id = %s", project.id)
+
+
+def block(project):
+    """A file where the repository should go: it stops root too, which permissions would not."""
+    project.repository_path.parent.mkdir(exist_ok=True)
+    project.repository_path.write_text("in the way")
+
+
+def adopt(project, provider, external_id):
+    return project.post(f"{project.path}/git/{provider}/repository/adopt", {"externalId": str(external_id)})
+
+
+@pytest.fixture
+def adoptable(stack):
+    path = stack.settings["adopt_dir"] / f"{uuid4().hex} ü.git"
+    git("init", "--bare", "--initial-branch=trunk", path)
+    return path
+
+
+def test_the_engine_sees_a_whole_repository_when_it_is_told_to_start_the_arquiteto(project):
+    seen = []
+    project.engine_answers(lambda call: seen.append(inspect(call.body["repository"]["url"])) or 200)
+    assert project.get(f"{project.path}/git/repository") is None
+
+    project.activate("arquiteto")
+
+    assert seen == [BOOTSTRAPPED]
+    repository = project.get(f"{project.path}/git/repository")
+    assert repository == project.engine_calls[0].body["repository"] == ok(project.engine_get("repository"))
+    assert repository["url"] == project.repository_path.as_uri()
+    assert (repository["provider"], repository["origin"]) == ("local", "created")
+    assert (repository["defaultBranch"], repository["provisionedBy"]) == ("main", project.owner)
+    [event] = project.events("repository.provisioned")
+    assert event["actor"] == {"kind": "system", "id": "handoff-provision"}
+    bootstrap = {"status": "done", "steps": event["payload"]["steps"], "attempts": 1, "lastError": None}
+    assert project.get(f"{project.path}/git/bootstrap") == bootstrap
+    assert len(project.get(f"{project.path}/sessions")["items"]) == 1
+
+
+@pytest.mark.parametrize("together", [False, True])
+def test_both_doors_give_one_repository_one_bootstrap_and_no_failure(project, together):
+    offers = [project.offer("arquiteto"), project.offer("dev-lead")]
+    accepts = [lambda offer=offer: project.decide("accept", offer) for offer in offers]
+
+    at_once(*accepts) if together else [accept() for accept in accepts]
+
+    for offer in offers:
+        project.until(offer, "active")
+    assert len(rows(project, "project_repositories")) == len(rows(project, "repo_bootstraps")) == 1
+    assert [type for type in project.event_types() if type.startswith("repository.")] == [
+        "repository.provisioned"
+    ]
+    assert inspect(project.repository_path) == BOOTSTRAPPED
+    assert all(call.body["repository"] for call in project.engine_calls)
+
+
+def test_provisioning_again_leaves_the_teams_changes_alone(project):
+    made = ok(project.post(f"{project.path}/git/local/repository"))["repository"]
+    git("-C", project.repository_path, "branch", "-D", "qa")
+
+    project.activate("dev-lead")
+
+    assert ok(project.post(f"{project.path}/git/local/repository"))["repository"] == made
+    assert inspect(project.repository_path)[1] == ["dev", "main"]
+    assert project.events("repository.provisioned") == []
+
+
+def test_a_failed_provisioning_leaves_the_accept_standing_and_the_second_door_mends_it(project):
+    def why_no_execution():
+        return project.post(f"{project.path}/execution/activate").json()
+
+    project.add_module_map()
+    block(project)
+    offer = project.offer("arquiteto")
+    ok(project.decide("accept", offer, headers=ASYNC))
+    assert why_no_execution()["reason"] == "provisioning_in_progress"
+
+    project.until(offer, "active")
+
+    assert project.event_types()[2:] == ["repository.provision_failed", "agent.activated"]
+    failure = project.events("repository.provision_failed")[0]["payload"]
+    bootstrap = project.get(f"{project.path}/git/bootstrap")
+    assert (bootstrap["status"], bootstrap["attempts"], bootstrap["lastError"]) == (
+        "failed",
+        5,
+        failure["error"],
+    )
+    assert failure["origem"] == "infra"
+    assert project.engine_calls[0].body["repository"] is None
+    assert why_no_execution()["reason"] == "provisioning_failed"
+    assert "provisioning page" in why_no_execution()["message"]
+
+    project.repository_path.unlink()
+    project.activate("dev-lead")
+
+    assert inspect(project.repository_path) == BOOTSTRAPPED
+    assert [row["status"] for row in rows(project, "repo_bootstraps")] == ["done"]
+
+
+def test_the_provisioning_route_says_when_it_fails_and_can_be_tried_again(project):
+    block(project)
+    assert refusal(project.post(f"{project.path}/git/local/repository")) == (503, "provisioning_failed")
+    eventually(lambda: project.get(f"{project.path}/git/bootstrap")["status"] == "failed")
+
+    project.repository_path.unlink()
+
+    assert (
+        inspect(ok(project.post(f"{project.path}/git/local/repository"))["repository"]["url"]) == BOOTSTRAPPED
+    )
+
+
+def test_a_repository_that_a_crash_left_without_its_row_is_taken_as_it_is(project):
+    git_activity.ensure_repository(project.repository_path.parent, project.id)
+    git("-C", project.repository_path, "branch", "kept")
+
+    project.activate("arquiteto")
+
+    assert "kept" in inspect(project.get(f"{project.path}/git/repository")["url"])[1]
+
+
+def test_the_sweep_removes_only_what_was_abandoned(tmp_path):
+    for name in (".building-old", ".building-new", "a-project"):
+        (tmp_path / name / "objects").mkdir(parents=True)
+    for name in (".building-old", "a-project"):
+        os.utime(tmp_path / name, (0, 0))
+
+    git_activity.sweep(tmp_path)
+
+    assert sorted(path.name for path in tmp_path.iterdir()) == [".building-new", "a-project"]
+
+
+@pytest.mark.parametrize("typed", ["acme/shop", " acme/shop.git ", "https://github.com/acme/shop"])
+def test_an_adopted_repository_counts_and_nothing_is_provisioned(project, typed):
+    repository = ok(adopt(project, "github", typed))["repository"]
+
+    assert (repository["origin"], repository["externalId"]) == ("adopted", "acme/shop")
+    assert ok(adopt(project, "github", "acme/shop"))["repository"] == repository
+    assert refusal(adopt(project, "gitlab", "acme/shop")) == (409, "repository_exists")
+    assert not project.offer("dev-lead")["willProvision"]
+    project.activate("arquiteto")
+    assert project.engine_calls[0].body["repository"] == repository
+    assert not project.repository_path.exists()
+
+
+@pytest.mark.parametrize("name", ["shop", "acme/../shop", "../shop", "acme/shop?x=1", "a/b/c"])
+def test_a_hosted_repository_is_named_owner_slash_name(project, name):
+    assert refusal(adopt(project, "github", name)) == (400, "repository_not_adoptable")
+
+
+def test_a_local_repository_is_adopted_untouched_by_one_project(stack, project, adoptable):
+    def snapshot():
+        return {path: path.stat().st_mtime_ns for path in adoptable.rglob("*")}
+
+    before = snapshot()
+    alias = adoptable.with_name(f"alias-{adoptable.name}")
+    alias.symlink_to(adoptable)
+
+    repository = ok(adopt(project, "local", adoptable.name))["repository"]
+    project.activate("arquiteto")
+
+    assert (repository["url"], repository["defaultBranch"]) == (adoptable.as_uri(), "trunk")
+    assert snapshot() == before
+    for same in (adoptable, f"{adoptable.name}/", alias.name):
+        assert refusal(adopt(stack.project(), "local", same)) == (409, "repository_in_use")
+
+
+def test_adoption_cannot_leave_its_folder(stack, project, adoptable, tmp_path):
+    inside, outside = stack.settings["adopt_dir"], tmp_path / "outside.git"
+    git("init", "--bare", outside)
+    git("init", inside / "working-copy")
+    (inside / "link").symlink_to(outside)
+    (inside / "gitfile").write_text(f"gitdir: {outside}\n")
+    git("clone", "--bare", "--shared", outside, inside / "borrowing")
+    (adoptable / "refs" / "heads" / "leak").symlink_to(outside / "HEAD")
+
+    ways_out = [outside, os.path.relpath(outside, inside), "link", "gitfile", "borrowing", adoptable.name]
+    for name in [*ways_out, ".", "absent", "working-copy", "working-copy/.git", "x" * 900]:
+        assert refusal(adopt(project, "local", name)) == (400, "repository_not_adoptable"), name
+    assert project.get(f"{project.path}/git/repository") is None

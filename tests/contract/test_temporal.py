@@ -1,0 +1,287 @@
+import asyncio
+from uuid import uuid4
+
+import pytest
+from temporalio.api.common.v1 import Payload
+from temporalio.common import RawValue
+
+from tests.support.engine import in_turn
+from tests.support.project import ASYNC, ok
+from tests.support.waiting import eventually
+from tests.support.workflows import Workflow, proof
+
+OPERATOR = {"kind": "system", "id": "temporal-operator"}
+NOT_JSON = RawValue(Payload(metadata={"encoding": b"json/plain"}, data=b"{userId:"))
+UNKNOWN_ENCODING = RawValue(Payload(metadata={"encoding": b"binary/rot13"}, data=b"x"))
+
+
+def refusals(project):
+    return [
+        (each["payload"]["reason"], each["payload"]["userId"])
+        for each in project.events("handoff.decision_refused")
+    ]
+
+
+def test_an_engine_starts_it_and_a_web_back_end_accepts_it(project):
+    workflow = Workflow.offer(project, "dev-lead", context={"plan": "x" * 900_000})
+    waiting = workflow.state()
+    assert waiting == project.offer("dev-lead") | {"desfecho": "criado"}
+    assert waiting["id"] == workflow.handoff["id"]
+
+    workflow.decide("accept", note="Fine")
+
+    result = workflow.result()
+    assert (result["stage"], result["note"], result["desfecho"]) == ("active", "Fine", "criado")
+    assert workflow.state() == result
+    assert project.events("handoff.accepted")[0]["payload"]["via"] == "signal"
+    assert len(project.engine_calls[0].body["context"]["plan"]) == 900_000
+
+
+def test_it_is_accepted_automatically_as_over_http(project):
+    project.cover_backlog()
+    result = Workflow.offer(project, "arquiteto").result()
+    assert (result["stage"], result["aceiteAutomatico"]["aceito"]) == ("active", True)
+
+
+def test_a_signal_sent_with_the_start_is_not_lost(project):
+    workflow = Workflow(project, f"handoff-{str(uuid4()).upper()}")
+    offer = {"projectId": project.id, "sessionId": project.session_id, "fromAgent": "po", "toAgent": "qa"}
+    workflow.with_client(
+        lambda client: client.start_workflow(
+            "Handoff",
+            offer,
+            id=workflow.id,
+            task_queue="handoffs",
+            start_signal="reject",
+            start_signal_args=[workflow.signed("reject")],
+        )
+    )
+    assert (workflow.result()["status"], workflow.result()["workflowId"]) == ("rejected", workflow.id)
+
+
+def test_a_repeat_ends_with_the_pending_offer_whose_workflow_carries_it_on(project):
+    first = Workflow.offer(project, "arquiteto")
+    first.state()
+    project.cover_backlog()
+
+    repeat = Workflow.offer(project, "arquiteto").result()
+
+    assert (repeat["desfecho"], repeat["workflowId"], repeat["status"]) == (
+        "ja_oferecido",
+        first.id,
+        "accepted",
+    )
+    assert first.result()["stage"] == "active"
+    assert len(project.engine_calls) == 1
+
+
+def test_a_refusal_fails_the_workflow_with_its_reason_and_a_reset_keeps_it(project):
+    assert Workflow.offer(project, "dev-api").failure().type == "target_is_subagent"
+    assert Workflow.offer(project, sessionId=str(uuid4())).failure().type == "not_found"
+    project.activate()
+    later = project.in_new_session()
+    refused = Workflow.offer(later)
+    assert (refused.failure().type, refused.failure().details[0]["toAgent"]) == ("agente_ja_ativo", "staff")
+
+    ok(project.post(f"{project.session}/close"))
+    refused.reset()
+
+    assert refused.failure().type == "agente_ja_ativo"
+    assert Workflow.offer(project).failure().type == "sessao_encerrada"
+    assert later.events() == []
+
+
+@pytest.mark.parametrize(
+    "args", [(), (None,), ("text",), ([1],), ({"toAgent": 5},), (NOT_JSON,), (UNKNOWN_ENCODING,)]
+)
+def test_a_bad_argument_fails_the_workflow_at_once(project, args):
+    assert Workflow(project, f"handoff-{uuid4()}").start(*args).failure().type == "invalid_input"
+
+
+@pytest.mark.parametrize(
+    "more", [{"artifactId": "a\x00"}, {"context": {"x": float("nan")}}, {"toAgent": "\ud800"}]
+)
+def test_text_that_cannot_be_stored_is_refused_and_not_retried(project, more):
+    assert Workflow.offer(project, **more).failure().type == "invalid_input"
+
+
+def test_a_workflow_id_must_hold_a_uuid(project):
+    failure = Workflow(project, "handoff-1").start({}).failure()
+    assert (failure.type, failure.message) == ("invalid_input", "workflowId: must be handoff-<a new UUID>")
+
+
+def test_a_forged_resume_starts_no_agent(project):
+    offer = project.offer()
+    known = {"workflowId": offer["workflowId"], "projectId": project.id, "title": "x", "agent": "staff"}
+    known |= {"state": "activating", "stage": "activating", "generation": 1, "open": True}
+    real = Workflow.of(project, offer)
+    real.terminate()
+
+    real.start({"resume": True, "known": known})
+
+    eventually(lambda: real.status() != "RUNNING" or real.state())
+    assert project.engine_calls == []
+
+
+def test_starting_a_finished_handoffs_id_again_repeats_nothing(project):
+    workflow = Workflow.of(project, project.activate())
+    first = workflow.result()
+    offer = {"projectId": project.id, "sessionId": project.session_id, "fromAgent": "po", "toAgent": "qa"}
+    assert workflow.start(offer).result() == first
+    assert len(project.engine_calls) == 1
+
+
+def test_refused_and_malformed_signals_are_logged_and_the_offer_goes_on_waiting(project):
+    workflow, viewer, owner = Workflow.offer(project), project.member("viewer"), project.owner
+    workflow.state()
+
+    workflow.signal("accept", {"userId": owner, "proof": "é" * 64})
+    workflow.signal("accept", workflow.signed("reject"))
+    workflow.signal(
+        "accept", {"userId": owner, "proof": proof(project, f"handoff-{uuid4()}", "accept", owner)}
+    )
+    workflow.decide("accept", viewer)
+    workflow.decide("reject", "stranger")
+    workflow.signal("accept", {"userId": owner})
+    workflow.decide("accept", note="x" * 5000)
+    for args in ((), ("text",), (NOT_JSON,), (UNKNOWN_ENCODING,), ({"userId": "a\x00"},)):
+        workflow.signal("accept", *args)
+    workflow.signal("withdraw", [1])
+    workflow.signal("retry")
+
+    assert eventually(lambda: len(refusals(project)) == 14 and refusals(project)) == [
+        *[("invalid_proof", owner)] * 3,
+        ("insufficient_role", viewer),
+        ("insufficient_role", "stranger"),
+        *[("malformed_signal", owner)] * 2,
+        *[("malformed_signal", None)] * 6,
+        ("handoff_not_failed", None),
+    ]
+    workflow.decide("accept")
+    assert workflow.result()["stage"] == "active"
+
+
+def test_a_flood_of_refused_signals_does_not_grow_one_history(project):
+    workflow = Workflow.offer(project)
+    workflow.state()
+    first_run = workflow.describe().run_id
+
+    async def flood(handle):
+        for _ in range(120):
+            await asyncio.gather(*(handle.signal("accept", {"userId": "x", "proof": "0"}) for _ in range(10)))
+
+    workflow.with_handle(flood)
+
+    eventually(lambda: len(refusals(project)) == 1200)
+    assert workflow.describe().run_id != first_run
+    eventually(lambda: workflow.describe().history_length < 600)
+    workflow.decide("accept")
+    assert workflow.result()["stage"] == "active"
+    assert len(refusals(project)) == 1200
+
+
+def test_an_operator_withdraws_and_retries_by_signal(project):
+    pending = Workflow.offer(project, "qa")
+    pending.signal("withdraw", {"note": "Stale"})
+    assert (pending.result()["status"], pending.result()["decidedBy"]) == ("withdrawn", OPERATOR)
+
+    project.engine_answers(in_turn(400, 200))
+    failed = Workflow.of(project, ok(project.decide("accept", project.offer())))
+    failed.signal("retry")
+    assert failed.result()["stage"] == "active"
+    assert project.events("handoff.retried")[0]["actor"] == OPERATOR
+
+
+def test_our_own_api_sends_the_same_signal(project):
+    offer = project.offer()
+    workflow = Workflow.of(project, offer)
+    ok(project.decide("accept", offer))
+    workflow.result()
+
+    signals = [
+        event.workflow_execution_signaled_event_attributes.signal_name for event in workflow.history().events
+    ]
+    assert "accept" in signals
+    assert refusals(project) == []
+
+
+@pytest.mark.parametrize("stop", [Workflow.cancel, Workflow.terminate])
+def test_stopping_a_workflow_withdraws_its_pending_offer(project, stop):
+    offer = project.offer()
+    workflow = Workflow.of(project, offer)
+    workflow.state()
+
+    stop(workflow)
+
+    assert project.until(offer, "withdrawn")["decidedBy"] == OPERATOR
+    eventually(lambda: workflow.status() in ("CANCELED", "TERMINATED"))
+    assert project.event_types() == ["handoff.offered", "handoff.withdrawn"]
+
+
+@pytest.mark.parametrize("stop", [Workflow.cancel, Workflow.terminate])
+def test_stopping_an_accepted_handoff_fails_it_and_retry_over_http_keeps_the_key(project, stop):
+    project.engine_answers(503)
+    offer = ok(project.decide("accept", project.offer(), headers=ASYNC))
+    workflow = Workflow.of(project, offer)
+
+    for round in (1, 2):
+        eventually(lambda: project.read(offer)["lastError"])
+        stop(workflow)
+        assert "An operator" in project.until(offer, "failed")["lastError"]
+        project.engine_answers(200 if round == 2 else 503)
+        ok(project.decide("retry", offer, headers=ASYNC))
+
+    project.until(offer, "active")
+    assert project.event_types()[2:] == ["agent.activation_failed", "handoff.retried"] * 2 + [
+        "agent.activated"
+    ]
+    assert len({call.key for call in project.engine_calls}) == 1
+
+
+def test_a_retry_straight_after_a_terminate_is_not_taken_for_its_victim(project):
+    project.engine_answers(in_turn(400, 200))
+    failed = ok(project.decide("accept", project.offer()))
+    Workflow.of(project, failed).terminate()
+    ok(project.decide("retry", failed))
+    project.until(failed, "active")
+    assert len(project.events("agent.activation_failed")) == 1
+
+
+def test_a_reset_repeats_no_effect_and_changes_no_outcome(project):
+    project.engine_answers(400)
+    workflow = Workflow.offer(project, "arquiteto")
+    workflow.signal("accept", "nonsense")
+    workflow.decide("accept")
+    eventually(lambda: workflow.state()["stage"] == "failed")
+    workflow.signal("retry")
+    eventually(lambda: len(project.events("agent.activation_failed")) == 2)
+    project.engine_answers(200)
+    before = project.events()
+
+    workflow.reset()
+
+    assert workflow.state()["stage"] == "failed"
+    assert (project.events(), len(project.engine_calls)) == (before, 2)
+    workflow.signal("retry")
+    assert workflow.result()["stage"] == "active"
+    after = project.events()
+    workflow.reset()
+    assert workflow.result()["stage"] == "active"
+    assert (project.events(), len(project.engine_calls)) == (after, 3)
+
+
+def test_workflows_are_found_by_their_search_attributes(project):
+    direct = Workflow.offer(project, "qa")
+    active = project.activate()
+
+    def found(query):
+        async def listed(client):
+            return [
+                each.id
+                async for each in client.list_workflows(f"HandoffProject = '{project.id}' AND {query}")
+            ]
+
+        return direct.with_client(listed)
+
+    eventually(lambda: found("HandoffState = 'offered' AND HandoffTo = 'qa'") == [direct.id])
+    eventually(lambda: found("HandoffState = 'active'") == [active["workflowId"]])
