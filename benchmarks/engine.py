@@ -1,0 +1,34 @@
+"""The recording engine. It runs on the load generator's event loop, so the two share a clock."""
+
+import time
+from collections import defaultdict
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from aiohttp import web
+
+from cli.embedded.process import LOOPBACK, free_port
+
+
+class Engine:
+    def __init__(self) -> None:
+        self._port = free_port()
+        self.url = f"http://{LOOPBACK}:{self._port}"
+        # When it was told to start each handoff.
+        self.told: defaultdict[str, list[float]] = defaultdict(list)
+        self.status = 202
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator["Engine"]:
+        runner = web.ServerRunner(web.Server(self._record, access_log=None))
+        await runner.setup()
+        try:
+            await web.TCPSite(runner, LOOPBACK, self._port).start()
+            yield self
+        finally:
+            await runner.cleanup()
+
+    async def _record(self, request: web.BaseRequest) -> web.Response:
+        body = await request.json()
+        self.told[body.get("handoffId")].append(time.monotonic())
+        return web.Response(status=self.status)

@@ -1,0 +1,24 @@
+"""The sizes of a run. Each is a command-line option."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+
+def _size(default: int, quick: int, meaning: str) -> Any:
+    return field(default=default, metadata={"quick": quick, "meaning": meaning})
+
+
+@dataclass(frozen=True)
+class Options:
+    only: tuple[str, ...] = ()
+    rounds: int = _size(3, 1, "compare, loaded: turns that each contender gets")
+    samples: int = _size(12, 2, "compare, loaded: samples of each latency in a turn")
+    burst: int = _size(80, 16, "compare: handoffs in a turn at 16 in flight; 0 leaves the rate out")
+    warm_up: int = _size(16, 1, "compare, loaded: unmeasured handoffs before the first turn")
+    waiting: int = _size(10_000, 50, "loaded: offers that wait")
+    events: int = _size(1_000_000, 5000, "loaded: events stored")
+    idle_seconds: int = _size(15, 2, "loaded: how long to watch the idle system")
+    soak_seconds: int = _size(600, 10, "soak: its length")
+    starts: int = _size(5, 1, "startup: starts of each kind")
+    repeats: int = _size(5, 1, "wide: samples of each route, command and page")
+    percent: int = _size(100, 2, "wide: the large project's size, as a share of the full one")

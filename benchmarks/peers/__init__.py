@@ -1,0 +1,1 @@
+"""The same handoff under other orchestrators. Only the orchestration is theirs."""

@@ -1,0 +1,51 @@
+"""`python -m benchmarks.peers MODULE` serves one peer, with Handoff's settings, server and logging."""
+
+import asyncio
+import sys
+from contextlib import aclosing, closing
+from importlib import import_module
+from types import SimpleNamespace
+
+from fastapi import FastAPI
+
+from api import errors
+from api.credentials import ServiceTokens
+from api.routes.health import alive
+from benchmarks.peers.steps import Steps
+from cli import connections, logs
+from cli.lifetime import run_until_stopped
+from cli.metrics import Metrics
+from cli.server import listen, serve_http
+from cli.settings import from_environment
+from cli.tokens import user_tokens
+from cli.worker import open_engine
+from domain.wire import MAX_REQUEST_BYTES
+
+
+async def serve(stop: asyncio.Event) -> None:
+    # Imported by name, so that no peer's memory holds another's library.
+    peer = import_module(f"benchmarks.peers.{sys.argv[1]}")
+    settings = from_environment()
+    logs.configure(settings.log_level)
+    with closing(connections.open_database(settings)) as database:
+        database.observers += [logs.log_facts, Metrics(database).count]
+        app = FastAPI(max_body_size=MAX_REQUEST_BYTES)
+        # All that the guards use.
+        app.state.services = SimpleNamespace(
+            database=database,
+            user_tokens=user_tokens(settings),
+            service_tokens=ServiceTokens(
+                settings.service_token_header, (settings.required("service_token"),)
+            ),
+        )
+        errors.install(app)
+        async with (
+            aclosing(open_engine(settings)) as engine,
+            peer.running(settings, Steps(database, settings.repositories, engine)) as routes,
+        ):
+            app.include_router(routes)
+            app.get("/readyz")(alive)
+            await serve_http(app, listen(settings.host, settings.port, "HANDOFF_PORT"), stop)
+
+
+run_until_stopped(serve)

@@ -1,0 +1,38 @@
+"""Handoff's offer and accept routes, with its guards and answers, in front of a peer."""
+
+from typing import Protocol
+from uuid import uuid4
+
+from fastapi import APIRouter
+
+from api.access import Engine, HandoffId, SessionDeveloper, SessionId
+from benchmarks.peers.steps import Accept
+from domain.handoffs import Handoff, OfferAnswer
+from domain.offers import AgentOffer, Offer
+from domain.progress import handoff_workflow_id
+from store.handoffs import Address
+
+
+class Peer(Protocol):
+    async def offer(self, workflow_id: str, offer: Offer) -> OfferAnswer:
+        """Answers once the offer waits for a person, or its agent is active."""
+
+    async def accept(self, workflow_id: str, accept: Accept) -> Handoff:
+        """Answers once the agent is active or, if the caller does not wait, the decision is recorded."""
+
+
+def routes_to(peer: Peer) -> APIRouter:
+    router = APIRouter()
+
+    @router.post("/internal/sessions/{sessionId}/handoffs", status_code=201)
+    async def offer(_: Engine, session_id: SessionId, body: AgentOffer) -> OfferAnswer:
+        offer = Offer.model_construct(**vars(body), session_id=session_id)
+        return await peer.offer(handoff_workflow_id(uuid4()), offer)
+
+    @router.post("/projects/{projectId}/sessions/{sessionId}/handoffs/{handoffId}/accept", status_code=201)
+    async def accept(user: SessionDeveloper, handoff_id: HandoffId) -> Handoff:
+        address = Address(user.project_id, user.session_id, handoff_id)
+        accept = Accept(address=address, user_id=user.id, waits=user.waits)
+        return await peer.accept(handoff_workflow_id(handoff_id), accept)
+
+    return router
