@@ -13,7 +13,12 @@ TARGET = SearchAttributeKey.for_keyword("HandoffTo")
 STATE = SearchAttributeKey.for_keyword("HandoffState")
 SEARCH_ATTRIBUTES = (PROJECT, TARGET, STATE)
 
-_MARKUP = re.compile(r"[\\`*_\[\]<>&~|#!$@:.]")
+# All that the UI's renderer lets a backslash escape. Before any other character, it shows the backslash.
+_MARKUP = re.compile(r"[\\`*_{}\[\]()#+\-.!:|&<>~^$]")
+# It would set 1/2 as a fraction.
+_SLASH_IN_NUMBER = re.compile(r"(?<=[0-9])/(?=[0-9])")
+# The server allows 400 bytes, and an escaped or non-Latin character takes up to 4.
+_LONGEST_SUMMARY = 80
 
 
 def search_attributes(progress: Progress) -> dict[SearchAttributeKey[str], str]:
@@ -22,8 +27,8 @@ def search_attributes(progress: Progress) -> dict[SearchAttributeKey[str], str]:
 
 
 def summary(progress: Progress) -> str:
-    # The server allows 400 bytes, and an escaped or non-Latin character takes up to 4.
-    return _as_text(progress.title[:80])
+    title = progress.title
+    return _as_text(title if len(title) <= _LONGEST_SUMMARY else f"{title[:_LONGEST_SUMMARY]}…")
 
 
 def details(progress: Progress) -> str:
@@ -48,4 +53,5 @@ def _waits_for(progress: Progress) -> str:
 
 def _as_text(text: str) -> str:
     """The UI renders Markdown, and names and notes are other people's words."""
-    return _MARKUP.sub(r"\\\g<0>", " ".join(text.split()))
+    escaped = _MARKUP.sub(r"\\\g<0>", " ".join(text.split()))
+    return _SLASH_IN_NUMBER.sub("&#47;", escaped)
