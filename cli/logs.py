@@ -2,11 +2,15 @@
 
 import logging
 import sys
+from contextlib import suppress
 from typing import Any
 
 import structlog
 from pydantic.alias_generators import to_snake
+from structlog.typing import EventDict
 
+from domain.errors import InvalidInput
+from domain.progress import handoff_id_of
 from store.transaction import Tx
 
 log = structlog.get_logger()
@@ -28,6 +32,7 @@ def configure(level: str) -> None:
         else [structlog.processors.format_exc_info, structlog.processors.JSONRenderer()]
     )
     processors: list[Any] = [
+        _name_the_handoff,
         structlog.processors.add_log_level,
         structlog.processors.TimeStamper(fmt="iso"),
         *rendering,
@@ -42,10 +47,28 @@ def configure(level: str) -> None:
     libraries.setFormatter(
         structlog.stdlib.ProcessorFormatter(
             processors=[structlog.stdlib.ProcessorFormatter.remove_processors_meta, *processors],
-            foreign_pre_chain=[structlog.stdlib.add_logger_name],
+            foreign_pre_chain=[structlog.stdlib.add_logger_name, _name_the_workflow],
         )
     )
     logging.basicConfig(level=max(number, logging.WARNING), handlers=[libraries], force=True)
+    logging.captureWarnings(True)
+
+
+def _name_the_workflow(_: object, __: str, line: EventDict) -> EventDict:
+    """Temporal's SDK attaches the workflow to the records that it logs."""
+    record = vars(line["_record"])
+    about = record.get("temporal_activity") or record.get("temporal_workflow") or {}
+    if "workflow_id" in about:
+        line["workflow_id"] = about["workflow_id"]
+    return line
+
+
+def _name_the_handoff(_: object, __: str, line: EventDict) -> EventDict:
+    """So that one filter on `handoff_id` also finds the lines that know only the workflow."""
+    if "workflow_id" in line:
+        with suppress(InvalidInput):
+            line.setdefault("handoff_id", str(handoff_id_of(line["workflow_id"])))
+    return line
 
 
 def log_facts(tx: Tx) -> None:

@@ -1,11 +1,22 @@
 """Prometheus metrics. Counters are this process's own; gauges are read from Postgres at each scrape."""
 
-from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, generate_latest
+from itertools import product
+
+from prometheus_client import (
+    CollectorRegistry,
+    Counter,
+    Gauge,
+    Histogram,
+    ProcessCollector,
+    disable_created_metrics,
+    generate_latest,
+)
 from starlette.applications import Starlette
 from starlette.requests import Request
 from starlette.responses import PlainTextResponse
 from starlette.routing import Route
 
+from domain.auto_accept import Reason
 from domain.events import EventType
 from domain.handoffs import Status
 from store import gauges
@@ -19,6 +30,7 @@ _SECONDS = (0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 15, 60, 300, 3600)
 class Metrics:
     def __init__(self, database: Database) -> None:
         self._database = database
+        disable_created_metrics()  # type: ignore[no-untyped-call]
         self._registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)
 
@@ -29,6 +41,7 @@ class Metrics:
         self._decisions = counter("decisions", "Offers that ended", "status", "actor")
         self._verdicts = counter("auto_accept_verdicts", "Verdicts: `aceito`, or the `motivo`", "reason")
         self._events = counter("events", "All other events that Handoff logged", "type")
+        self._start_at_zero()
         self._time_to_active = Histogram(
             "handoff_time_to_active_seconds",
             "From the accept to `active`",
@@ -40,6 +53,17 @@ class Metrics:
             name: Gauge(f"handoff_{name}", meaning, registry=registry)
             for name, (meaning, _) in gauges.GAUGES.items()
         }
+
+    def _start_at_zero(self) -> None:
+        """Prometheus sees no increase in a series that first appears as 1."""
+        for actor in ("agent", "user"):
+            self._offers.labels(actor)
+        for status, actor in product(_DECISIONS.values(), ("agent", "user", "system")):
+            self._decisions.labels(status, actor)
+        for reason in ("aceito", self._database.pipeline.no_rule_motivo, *Reason):
+            self._verdicts.labels(reason)
+        for type in set(EventType) - {EventType.OFFERED, *_DECISIONS}:
+            self._events.labels(type)
 
     def count(self, tx: Tx) -> None:
         for fact in tx.facts:

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from sqlalchemy import ColumnElement, Float, cast, func, select, text
+from sqlalchemy import ColumnElement, Float, cast, func, select
 
-from store import handoffs, schema
+from store import diagnosis, handoffs, schema
 from store.transaction import Tx
 
 
@@ -17,19 +17,32 @@ def _oldest(since: ColumnElement[Any], *where: Any) -> ColumnElement[Any]:
     return select(cast(func.coalesce(age, 0), Float)).where(*where).scalar_subquery()
 
 
-_UNDER_WAY = text("stage IN ('provisioning', 'activating')")
-
 GAUGES = {
     "pending_offers": ("Offers that wait for a person", _count(schema.handoffs, handoffs.IS_OFFERED)),
     "oldest_pending_offer_seconds": (
         "Age of the oldest offer that waits for a person",
         _oldest(schema.handoffs.c.created_at, handoffs.IS_OFFERED),
     ),
-    "starts_under_way": ("Starts that are provisioning or activating", _count(schema.jobs, _UNDER_WAY)),
+    "starts_under_way": (
+        "Starts that are provisioning or activating",
+        _count(schema.jobs, diagnosis.IS_UNDER_WAY),
+    ),
+    "oldest_start_under_way_seconds": (
+        "How long the slowest start has made no progress",
+        _oldest(diagnosis.WAITING_SINCE, diagnosis.IS_UNDER_WAY),
+    ),
+    "failed_starts": (
+        "Failed starts that a person can still mend",
+        _count(schema.jobs, diagnosis.NEEDS_MENDING),
+    ),
     "undelivered_changes": ("Changes that Temporal has not been told of", _count(schema.outbox)),
     "oldest_undelivered_change_seconds": (
         "Age of the oldest change that Temporal has not been told of",
         _oldest(schema.outbox.c.created_at),
+    ),
+    "undelivered_notifications": (
+        "Notifications that the webhook has not taken",
+        _count(schema.notifications),
     ),
     "oldest_undelivered_notification_seconds": (
         "Age of the oldest notification that the webhook has not taken",
