@@ -1,0 +1,1 @@
+"""The operator's commands: doctor, backup and restore."""

@@ -1,0 +1,93 @@
+"""`handoff doctor`: runs every check that can run, whatever the others find."""
+
+import asyncio
+from collections.abc import Awaitable
+from contextlib import closing
+from datetime import timedelta
+
+from sqlalchemy.exc import DBAPIError
+
+from cli import connections
+from cli.failure import Failure
+from cli.operations import parts, settings_check, work
+from cli.operations.report import Finding, Findings, Level, problem, skipped
+from cli.settings import Settings
+from store import diagnosis
+from store.database import DatabaseUnavailable
+
+_PATIENCE_SECONDS = 15
+_NEED_THE_DATABASE = ("Handoffs", "Changes", "Notifications")
+
+
+async def examine(stuck_after: timedelta) -> Findings:
+    settings, about_settings = settings_check.read()
+    if settings is None:
+        return {"Settings": about_settings}
+    stored, temporal, engine, folder = await asyncio.gather(
+        _examine_database(settings, stuck_after),
+        _examine_temporal(settings),
+        _guarded(parts.engine(settings)) if settings.engine_url else _skip("HANDOFF_ENGINE_URL"),
+        _guarded(asyncio.to_thread(parts.repository_folder, settings.repositories)),
+    )
+    return {
+        "Settings": about_settings,
+        "Database": stored.pop("Database"),
+        **temporal,
+        "Engine": engine,
+        "Repositories": folder + stored.pop("Repositories", []),
+        **stored,
+    }
+
+
+async def _examine_database(settings: Settings, stuck_after: timedelta) -> Findings:
+    out_of_reach = {part: [skipped("the database")] for part in _NEED_THE_DATABASE}
+    if settings.database_url is None:
+        return {"Database": [skipped("HANDOFF_DATABASE_URL")], **out_of_reach}
+    with closing(connections.open_database(settings)) as database:
+        found = await _guarded(parts.database(database))
+        if found[0].level != Level.OK:
+            return {"Database": found, **out_of_reach}
+
+        async def recorded_repositories() -> list[Finding]:
+            rows = await database.read(diagnosis.local_repositories)
+            return await asyncio.to_thread(parts.recorded_repositories, rows)
+
+        return {
+            "Database": found,
+            "Repositories": await _guarded(recorded_repositories()),
+            "Handoffs": await _guarded(database.read(work.handoffs, settings.public_url, stuck_after)),
+            "Changes": await _guarded(database.read(work.changes, stuck_after)),
+            "Notifications": await _guarded(database.read(work.notifications, stuck_after)),
+        }
+
+
+async def _examine_temporal(settings: Settings) -> Findings:
+    if settings.temporal_address is None:
+        return {"Temporal": [skipped("HANDOFF_TEMPORAL_ADDRESS")], "Workers": [skipped("Temporal")]}
+    found = await _guarded(parts.temporal(settings))
+    reached = found[0].level == Level.OK
+    return {
+        "Temporal": found,
+        "Workers": await (_guarded(parts.workers(settings)) if reached else _skip("Temporal")),
+    }
+
+
+async def _skip(needs: str) -> list[Finding]:
+    return [skipped(needs)]
+
+
+async def _guarded(check: Awaitable[list[Finding]]) -> list[Finding]:
+    try:
+        return await asyncio.wait_for(check, _PATIENCE_SECONDS)
+    except (DatabaseUnavailable, DBAPIError) as error:
+        advice = "Start PostgreSQL or `handoff up`, or correct the setting. Workflows wait for it."
+        return [problem(str(connections.database_failure(error)), advice)]
+    except TimeoutError:
+        return [
+            problem(f"No answer in {_PATIENCE_SECONDS} s.", "Check the address, the network and the load.")
+        ]
+    except (Failure, OSError) as error:
+        return [problem(str(error), "Correct the setting, or the file that it names.")]
+    except Exception as error:
+        # An unforeseen error's text could hold a secret.
+        return [problem(f"The check broke with {type(error).__name__}.")]

@@ -1,0 +1,102 @@
+"""The checks of what Handoff runs on."""
+
+import shutil
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+import aiohttp
+from temporalio.service import RPCError, RPCStatusCode
+from yarl import URL
+
+from activities.engine import describe_failure
+from cli import connections
+from cli.operations import repositories
+from cli.operations.report import Finding, count, ok, problem, shortened
+from cli.settings import Settings
+from delivery import namespace
+from store import diagnosis, version
+from store.database import Database
+from store.transaction import Row
+
+_LEAST_FREE_BYTES = 100_000_000
+_GATEWAY_ERRORS = (502, 503, 504)
+
+
+async def database(database: Database) -> list[Finding]:
+    found = await database.read(version.current)
+    if wrong := connections.schema_problem(found):
+        return [problem(wrong)]
+    return [ok(f"PostgreSQL {await database.read(diagnosis.server_version)}, schema version {found}.")]
+
+
+async def temporal(settings: Settings) -> list[Finding]:
+    try:
+        client = await connections.connect_temporal(settings)
+        await namespace.identity(client)
+    except (RPCError, RuntimeError) as error:
+        advice = "Start Temporal or `handoff up`, or correct the setting. Decisions are kept meanwhile."
+        if isinstance(error, RPCError) and error.status == RPCStatusCode.NOT_FOUND:
+            advice = "Create the namespace and run `handoff migrate`, or correct HANDOFF_TEMPORAL_NAMESPACE."
+        return [problem(str(connections.temporal_failure(settings, error)), advice)]
+    reached = f"{settings.temporal_address}, namespace {settings.temporal_namespace}"
+    try:
+        missing = await namespace.missing_search_attributes(client)
+    except RPCError as error:
+        advice = "Check with Temporal's own tools that they are registered."
+        return [
+            ok(f"{reached}."),
+            problem(f"The search attributes cannot be listed: {error.message}", advice),
+        ]
+    if missing:
+        advice = "Run `handoff migrate`. No workflow starts without them."
+        return [ok(f"{reached}."), problem(f"Search attributes are missing: {', '.join(missing)}.", advice)]
+    return [ok(f"{reached}, with the search attributes.")]
+
+
+async def workers(settings: Settings) -> list[Finding]:
+    if polling := await namespace.workers(await connections.connect_temporal(settings)):
+        return [ok(f"{count(len(polling), 'worker')} seen lately: {', '.join(polling)}.")]
+    return [problem("No worker is running.", "Start `handoff worker`. Accepted handoffs wait for one.")]
+
+
+async def engine(settings: Settings) -> list[Finding]:
+    """A GET with no token, which can start nothing. So it cannot tell whether the engine takes ours."""
+    url = URL(settings.required("engine_url")).with_user(None)
+    advice = "Start the engine, or correct HANDOFF_ENGINE_URL. Starts are retried until it is back."
+    try:
+        async with (
+            aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=5)) as session,
+            session.get(url, allow_redirects=False) as response,
+        ):
+            if response.status in _GATEWAY_ERRORS:
+                return [problem(f"{url.origin()} answers HTTP {response.status}.", advice)]
+    except (TimeoutError, aiohttp.ClientError) as error:
+        return [problem(f"{url.origin()} {describe_failure(error)}.", advice)]
+    return [ok(f"{url.origin()} answers.")]
+
+
+def repository_folder(folder: Path) -> list[Finding]:
+    try:
+        # The first provisioning makes the folder, so until then its parent is what counts.
+        existing = next(each for each in (folder, *folder.parents) if each.exists())
+        tempfile.TemporaryFile(dir=existing).close()
+    except OSError as error:
+        advice = "Let the workers' user write there, or correct HANDOFF_REPOS_DIR."
+        return [problem(f"{folder} cannot be written: {error.strerror}.", advice)]
+    free = shutil.disk_usage(existing).free
+    if free < _LEAST_FREE_BYTES:
+        return [problem(f"{folder} has only {free / 1e6:.0f} MB free.", "Make room on its disk.")]
+    return [ok(f"{folder} can be written, and has {free / 1e9:.1f} GB free.")]
+
+
+def recorded_repositories(rows: Sequence[Row]) -> list[Finding]:
+    lost = [
+        problem(
+            f"The repository of project {row.project_id} is not at {path}.",
+            "Mount its volume, or copy it back from a backup. Handoff does not make it again.",
+        )
+        for row in rows
+        if not repositories.is_at(path := repositories.path_of(row.url))
+    ]
+    return shortened(lost, len(lost))

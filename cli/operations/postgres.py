@@ -1,0 +1,122 @@
+"""Reaching the database for a backup or a restore, and moving a dump out of it or into it."""
+
+import asyncio
+import os
+import signal
+import subprocess
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from itertools import takewhile
+from pathlib import Path
+from typing import Any
+
+import psycopg
+from psycopg.conninfo import conninfo_to_dict, make_conninfo
+from sqlalchemy.exc import DBAPIError
+
+from cli import connections, home, pipeline_file
+from cli.embedded import runtime
+from cli.embedded.postgres import Postgres
+from cli.failure import Failure
+from cli.settings import Settings, from_environment
+from store.database import connect
+from store.transaction import Tx
+
+# Two commands of psql, and a setting that servers before version 17 do not have.
+_NOT_FOR_THE_SERVER = (b"\\restrict ", b"\\unrestrict ", b"SET transaction_timeout ")
+_END_OF_ROWS = b"\\.\n"
+
+
+@contextmanager
+def reached(*, may_create: bool) -> Iterator[Settings]:
+    """The settings, with an outside database, that of a running `handoff up`, or the home's, started here."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that it too cleans up.
+    settings = from_environment()
+    data = settings.home / "postgres"
+    with ExitStack() as stack:
+        if settings.database_url is None:
+            if not (may_create or data.exists() or home.load_settings().database_url):
+                raise Failure(f"{settings.home} has no database. Set HANDOFF_HOME or HANDOFF_DATABASE_URL.")
+            try:
+                stack.enter_context(home.locked(settings.home))
+            except Failure:
+                if (settings := home.load_settings()).database_url is None:
+                    raise
+            else:
+                if not (may_create or data.exists()):
+                    raise Failure("The last `handoff up` used an outside database. Set HANDOFF_DATABASE_URL.")
+                password = home.ensure_secrets(settings.home)["postgres_password"]
+                server = Postgres(programs(settings), data, password, settings.postgres_port)
+                stack.callback(lambda: asyncio.run(server.stop()))
+                asyncio.run(server.start())
+                settings = settings.model_copy(update={"database_url": server.url})
+        yield settings
+
+
+def programs(settings: Settings) -> Path:
+    return asyncio.run(runtime.programs(settings, "postgresql"))
+
+
+@contextmanager
+def transaction(settings: Settings) -> Iterator[Tx]:
+    """With no time limit, unlike the service's. It is rolled back unless the caller commits."""
+    engine = connect(settings.required("database_url"))
+    try:
+        with engine.connect() as connection:
+            connection.exec_driver_sql("SET idle_in_transaction_session_timeout = 0")
+            yield Tx(connection, pipeline_file.load(None))
+    except (DBAPIError, psycopg.Error) as error:
+        raise connections.database_failure(error) from None
+    finally:
+        engine.dispose()
+
+
+def dump(settings: Settings, file: Path) -> None:
+    # Every user of the machine can read a command line.
+    address = conninfo_to_dict(settings.required("database_url"))
+    if "sslpassword" in address:
+        raise Failure("pg_dump cannot be given `sslpassword` in secret. Put it in a PostgreSQL service file.")
+    secret = {"PGPASSWORD": str(address.pop("password"))} if "password" in address else {}
+    target = make_conninfo("", **address)
+    finished = subprocess.run(
+        [
+            programs(settings) / "pg_dump",
+            "--format=custom",
+            "--no-password",
+            "--file",
+            file,
+            "--dbname",
+            target,
+        ],
+        env=os.environ | secret,
+        capture_output=True,
+    )
+    if finished.returncode:
+        raise _failure("pg_dump", finished.stderr)
+
+
+def load(tx: Tx, settings: Settings, file: Path) -> None:
+    """Runs pg_restore's script in our own transaction, so that it commits together with what follows it."""
+    command: list[Any] = [programs(settings) / "pg_restore", "--file=-", file]
+    command += ["--no-owner", "--no-privileges", "--no-comments", "--no-tablespaces"]
+    connection: Any = tx.connection.connection.driver_connection
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as script:
+        assert script.stdout and script.stderr
+        statements: list[bytes] = []
+        for line in script.stdout:
+            if line.startswith(b"COPY "):
+                connection.execute(b"".join(statements))
+                statements.clear()
+                with connection.cursor().copy(line) as table:
+                    for row in takewhile(_END_OF_ROWS.__ne__, script.stdout):
+                        table.write(row)
+            elif not line.startswith(_NOT_FOR_THE_SERVER):
+                statements.append(line)
+        complaint = script.stderr.read()
+    if script.returncode:
+        raise _failure("pg_restore", complaint)
+    connection.execute(b"".join([*statements, b"RESET search_path"]))
+
+
+def _failure(program: str, complaint: bytes) -> Failure:
+    return Failure(f"{program} failed: {' '.join(complaint.decode(errors='replace').split())}")

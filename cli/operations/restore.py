@@ -1,0 +1,99 @@
+"""`handoff restore`: one transaction, which commits once the repositories are in place."""
+
+import os
+import shutil
+from collections.abc import Collection
+from pathlib import Path
+from uuid import UUID
+
+from alembic import command
+from sqlalchemy import String, cast, column, exists, inspect, select, table, text, update
+
+import migrations
+from cli.failure import Failure
+from cli.operations import manifest, postgres, repositories
+from cli.operations.report import count
+from store import following, outbox, schema, version
+from store.transaction import Tx
+
+_STAGING = ".restoring"
+_VERSION_TABLE = "alembic_version"
+
+
+def restore_from(folder: Path) -> None:
+    backup = manifest.read(folder)
+    if backup.schema_version not in migrations.revisions():
+        raise Failure(
+            f"The backup is of version {backup.schema_version!r}, "
+            f"and this Handoff knows {version.NEEDED}. Upgrade it."
+        )
+    with postgres.reached(may_create=True) as settings, postgres.transaction(settings) as tx:
+        _clear_empty_tables(tx)
+        postgres.load(tx, settings, folder / manifest.DUMP)
+        command.upgrade(migrations.configure(tx.connection), "head")
+        _point_at(tx, settings.repositories)
+        # Temporal may have lost these workflows, or have run them on since the backup.
+        still_open = following.open_workflows(tx)
+        outbox.put_missing(tx, still_open)
+        placed = _place(folder / manifest.REPOSITORIES, backup.repositories_sha256, settings.repositories)
+        tx.connection.commit()
+    print(
+        f"Restored the database as of {backup.taken_at:%Y-%m-%d %H:%M:%S} UTC, "
+        f"and {count(placed, 'repository', 'repositories')} into {settings.repositories}."
+    )
+    if kept := len(backup.repositories_sha256) - placed:
+        print(f"Kept {count(kept, 'repository', 'repositories')} found there already.")
+    print(f"A worker takes up the {count(len(still_open), 'open workflow')}. Then run `handoff doctor`.")
+
+
+def _clear_empty_tables(tx: Tx) -> None:
+    """`handoff migrate` or a first start may have made them."""
+    tx.execute(text("SELECT pg_advisory_xact_lock(0)"))  # As a migration does.
+    present = inspect(tx.connection).get_table_names()
+    ours = ", ".join(name for name in present if name in (*schema.metadata.tables, _VERSION_TABLE))
+    # Once before the lock, so that a mistaken restore does not hold up a service that is in use.
+    _require_empty(tx, present)
+    if ours:
+        tx.execute(text(f"LOCK TABLE {ours}"))
+        _require_empty(tx, present)
+        tx.execute(text(f"DROP TABLE {ours}"))
+
+
+def _require_empty(tx: Tx, tables: list[str]) -> None:
+    for name in tables:
+        rows = exists().select_from(table(name))
+        if name == _VERSION_TABLE:
+            rows = rows.where(column("version_num").not_in(migrations.revisions()))
+        if tx.scalar(select(rows)):
+            raise Failure(
+                f"The database already holds data (in {name!r}), and a restore overwrites nothing. "
+                "Set HANDOFF_DATABASE_URL to an empty database, or HANDOFF_HOME to a new folder."
+            )
+
+
+def _point_at(tx: Tx, folder: Path) -> None:
+    rows = schema.project_repositories
+    url = f"{folder.as_uri().removesuffix('/')}/" + cast(rows.c.project_id, String)
+    tx.execute(update(rows).where(rows.c.origin == "created").values(url=url))
+
+
+def _place(source: Path, project_ids: Collection[UUID], folder: Path) -> int:
+    """How many it copied. One that is there already is at least as new as the backup's, and stays."""
+    wanted = [name for name in map(str, project_ids) if not repositories.is_at(folder / name)]
+    if taken := [name for name in wanted if os.path.lexists(folder / name)]:
+        raise Failure(
+            f"{folder / taken[0]} is no repository, and a restore overwrites nothing. Move it away."
+        )
+    staging = folder / _STAGING
+    shutil.rmtree(staging, ignore_errors=True)
+    staging.mkdir(parents=True)
+    try:
+        for name in wanted:
+            repositories.copy(source / name, staging / name)
+        os.sync()
+        for name in wanted:
+            (staging / name).rename(folder / name)
+        os.sync()
+    finally:
+        shutil.rmtree(staging, ignore_errors=True)
+    return len(wanted)
