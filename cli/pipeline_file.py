@@ -23,4 +23,6 @@ def load(path: Path | None) -> Pipeline:
     try:
         return parse_pipeline(read_text(path))
     except InvalidPipeline as invalid:
-        raise Failure(f"HANDOFF_PIPELINE {path}: {invalid}") from None
+        first, *others = invalid.mistakes
+        more = f" ({len(others)} more: `handoff pipeline check` lists them all)" if others else ""
+        raise Failure(f"HANDOFF_PIPELINE {path}: {first}{more}") from None

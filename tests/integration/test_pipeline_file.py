@@ -1,0 +1,207 @@
+"""Reading and checking a pipeline file."""
+
+import re
+import unicodedata
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from cli import pipeline_file
+from cli.embedded.process import free_port
+from cli.failure import Failure
+from domain.pipeline import InvalidPipeline, parse_pipeline
+from tests.support.deployment import handoff
+
+ROOT = Path(__file__).parents[2]
+DEFAULT = pipeline_file.read_text(None)
+TWO = "[agents.writer]\n[agents.editor]\n"
+LEAD = '[agents.desk]\nkind = "lead"\nsubagents = ["desk-*"]\n'
+
+
+def rule(source="writer", target="editor", requires="[]"):
+    return f'[[auto_accept]]\nfrom = "{source}"\nto = "{target}"\nrequires = {requires}\n'
+
+
+def mistakes(text):
+    with pytest.raises(InvalidPipeline) as invalid:
+        parse_pipeline(text)
+    return invalid.value.mistakes
+
+
+@pytest.mark.parametrize(
+    ("text", "key", "cause"),
+    [
+        ("", "agents", "needs at least one agent"),
+        ("[agents]", "agents", "needs at least one agent"),
+        ('agents = ["writer"]', "agents", "such as [agents.writer]"),
+        ('[agents]\nwriter = "Writer"', "agents.writer", "must be a table of keys, and is 'Writer'"),
+        (TWO + 'nmae = "E"', "agents.editor.nmae", "unknown key; did you mean 'name'?"),
+        (
+            TWO + "startsWithoutHandoff = true",
+            "agents.editor.startsWithoutHandoff",
+            "'starts_without_handoff'?",
+        ),
+        (TWO + "colour = 1", "agents.editor.colour", "the keys here are name, kind, subagents"),
+        (TWO + "[offer]", "offer", "did you mean 'offers'?"),
+        (TWO + 'needs_repository = ["writer"]', "agents.editor.needs_repository", "at the top of the file"),
+        ("remind_after_seconds = 5\n" + TWO, "remind_after_seconds", "it belongs under offers"),
+        (TWO + 'kind = "Lead"', "agents.editor.kind", "is not one of solo, lead; did you mean 'lead'?"),
+        (TWO + "name = 7", "agents.editor.name", "must be text in quotes, and is 7"),
+        (TWO + 'name = ""', "agents.editor.name", "must not be blank"),
+        (TWO + 'name = "a\\nb"', "agents.editor.name", "must not contain control characters"),
+        (TWO + 'starts_without_handoff = "no"', "agents.editor.starts_without_handoff", "true or false"),
+        (TWO + 'subagents = ["proof"]', "agents.editor.subagents", 'only an agent with kind = "lead"'),
+        (TWO + 'kind = "lead"\nsubagents = "proof"', "agents.editor.subagents", "a list in square brackets"),
+        (TWO + 'kind = "lead"\nsubagents = ["Writer"]', "agents.editor.subagents", "an agent of its own"),
+        (LEAD + LEAD.replace(".desk", ".other"), "agents.other.subagents", "already a subagent of 'desk'"),
+        (TWO + "[agents.Writer]", "agents.writer", "differs from 'Writer' only in case"),
+        (TWO + '[agents."writer "]', "agents.writer", "differs from 'writer '"),
+        ('[agents."a/b"]', "agents.a/b", "part of a URL's path"),
+        ('[agents." "]', "agents.' '", "must not be blank"),
+        ('[agents."\\u001b[2J"]', "agents.'\\x1b[2J'", "must not contain control characters"),
+        (f"[agents.{'a' * 101}]", f"agents.{'a' * 101}", "at most 100 characters"),
+        ('needs_repository = ["writr"]\n' + TWO, "needs_repository[0]", "not under [agents]; did you mean"),
+        ('needs_repository = "writer"\n' + TWO, "needs_repository", "a list in square brackets"),
+        (TWO + '[offers]\nexpires_in_seconds = "1h"', "offers.expires_in_seconds", "a number of seconds"),
+        (TWO + "[offers]\nremind_after_seconds = 0", "offers.remind_after_seconds", "leave the key out"),
+        (TWO + "[offers]\nremind_after_seconds = inf", "offers.remind_after_seconds", "ten years"),
+        (TWO + rule().replace("[[auto_accept]]", "[auto_accept]"), "auto_accept", "double brackets"),
+        (TWO + rule(source="nobody"), "auto_accept[0].from", "'nobody' is not under [agents]"),
+        (TWO + rule(target="Writer"), "auto_accept[0].to", "cannot offer to itself"),
+        (TWO + LEAD + rule(target="desk-1"), "auto_accept[0].to", "name its lead, 'desk'"),
+        (TWO + rule() + rule("Writer"), "auto_accept[1]", "an earlier rule already names"),
+        (TWO + rule(requires='["rules_coverd"]'), "auto_accept[0].requires[0]", "mean 'rules_covered'?"),
+        (TWO + rule().replace("requires = []", ""), "auto_accept[0].requires", "or [] for none"),
+        (TWO + rule().replace('to = "editor"', ""), "auto_accept[0].to", "is missing"),
+    ],
+)
+def test_a_mistake_is_named_by_its_key_and_its_cause(text, key, cause):
+    [mistake] = mistakes(text)
+
+    assert mistake.startswith(f"{key}: ") and cause in mistake
+
+
+@pytest.mark.parametrize(
+    ("line", "hint"),
+    [
+        ("[agents.редактор]", "letters outside A-Z needs quotes"),
+        ("[agents.revisão]", "letters outside A-Z needs quotes"),
+        ("[agents.copy editor]", "with a space needs quotes"),
+        ("name = “Editor”", "straight quotes"),
+        ('name\u00a0= "Editor"', "no-break"),
+        ("name = Editor", "Text needs quotes"),
+        ("starts_without_handoff = True", "true or false"),
+        ("[agents.writer]", "twice"),
+    ],
+)
+def test_what_is_not_toml_is_shown_with_its_line_and_the_fix(line, hint):
+    [mistake] = mistakes(f"{TWO}{line}\n")
+
+    assert "line 3" in mistake and repr(line) in mistake and hint in mistake
+
+
+def test_check_names_every_mistake_in_one_run(tmp_path):
+    path = tmp_path / "pipeline.toml"
+    path.write_text('needs_repository = ["writr"]\n' + TWO + "nmae = 1\n" + rule("x", requires='["tests"]'))
+
+    checked = handoff("pipeline", "check", path)
+
+    assert (checked.returncode, checked.stdout) == (1, "")
+    assert [line.split(": ")[:2] for line in checked.stderr.splitlines()] == [
+        [str(path), "agents.editor.nmae"],
+        [str(path), "auto_accept[0].requires[0]"],
+        [str(path), "needs_repository[0]"],
+        [str(path), "auto_accept[0].from"],
+    ]
+
+
+_KEYS = ["agents", "auto_accept", "needs_repository", "offers", "from", "to", "requires", "kind", "subagents"]
+_VALUES = st.recursive(
+    st.sampled_from(['"kind"', '"lead"', '""', '"*"', "1", "nan", "true", "2020-01-01"]),
+    lambda inner: (
+        st.lists(inner, max_size=2).map(lambda items: f"[{', '.join(items)}]")
+        | st.dictionaries(st.sampled_from(_KEYS), inner, max_size=3).map(
+            lambda table: "{" + ", ".join(f"{key} = {value}" for key, value in table.items()) + "}"
+        )
+    ),
+    max_leaves=8,
+)
+
+
+@given(st.dictionaries(st.sampled_from(_KEYS[:4]), _VALUES))
+def test_any_shape_of_file_is_refused_in_plain_words(written):
+    found = mistakes("stray = 1\n" + "".join(f"{key} = {value}\n" for key, value in written.items()))
+
+    assert all(re.fullmatch(r"\S+: .+", each) and "Input should" not in each for each in found), found
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
+def test_line_ends_and_a_byte_order_mark_change_nothing(tmp_path, encoding, line_end):
+    path = tmp_path / "pipeline.toml"
+    path.write_text(DEFAULT, encoding=encoding, newline=line_end)
+
+    assert pipeline_file.load(path) == pipeline_file.load(None)
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
+def test_another_encoding_is_refused_with_the_fix(tmp_path, encoding):
+    path = tmp_path / "pipeline.toml"
+    path.write_text('[agents."revisão"]', encoding=encoding)
+
+    with pytest.raises(Failure, match="Save it as UTF-8"):
+        pipeline_file.load(path)
+
+
+def test_an_id_is_the_same_in_any_case_width_and_composition():
+    decomposed = unicodedata.normalize("NFD", "ＲＥVISÃO")
+    pipeline = parse_pipeline(f'needs_repository = ["{decomposed}"]\n[agents."revisão"]')
+
+    assert pipeline.doors == ("revisão",)
+
+
+def test_a_subagent_may_be_the_source_of_a_rule():
+    assert parse_pipeline(TWO + LEAD + rule("desk-1")).conditions_for("desk-1", "editor") == frozenset()
+
+
+def test_show_prints_the_pipeline_in_force_as_a_file_that_passes_the_check(tmp_path):
+    own = tmp_path / "own.toml"
+    own.write_text('[agents."編集者"]\n', encoding="utf-8-sig", newline="\r\n")
+    assert handoff("pipeline", "show", pipeline=own).stdout == '[agents."編集者"]\n'
+
+    own.write_text(handoff("pipeline", "show").stdout)
+    checked = handoff("pipeline", "check", own)
+
+    assert (checked.returncode, checked.stdout) == (0, f"{own} is valid. Agents: 8. Auto-accept rules: 1.\n")
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [(None, "cannot be read: No such file"), (TWO + "nmae = 1\nknid = 2", "did you mean 'name'? (1 more: ")],
+)
+def test_a_bad_file_stops_the_start_with_one_line(tmp_path, text, said):
+    path = tmp_path / "pipeline.toml"
+    if text:
+        path.write_text(text)
+
+    started = handoff("up", "--demo-engine", pipeline=path, home=tmp_path / "home", port=free_port())
+
+    [line] = started.stderr.splitlines()
+    assert started.returncode == 1 and str(path) in line and said in line
+
+
+def test_no_source_but_the_default_file_and_the_demo_names_an_agent():
+    names = re.compile(
+        r"criativo|arquiteto|dev[-_ ]lead|ux[-_ ]designer|\bstaff\b|[\"'](po|qa-\w+)[\"']", re.I
+    )
+    packages = ("activities", "api", "cli", "delivery", "domain", "migrations", "store", "workflows")
+    sources = [
+        path
+        for package in packages
+        for path in (ROOT / package).rglob("*")
+        if path.suffix in (".py", ".js", ".html") and path.parent != ROOT / "cli/demo"
+    ]
+
+    assert sources and [path for path in sources if names.search(path.read_text())] == []
