@@ -21,6 +21,8 @@ _TIMEOUT_SECONDS = 15
 _LEASE = timedelta(seconds=_TIMEOUT_SECONDS + 5)
 _AT_ONCE = 16
 _LONGEST_WAIT_SECONDS = 300
+# With no end, what a receiver will never take would crowd out the rest.
+_GIVE_UP_AFTER = timedelta(days=7)
 
 
 class Notifier:
@@ -35,9 +37,11 @@ class Notifier:
 
     async def run(self) -> None:
         sending: set[asyncio.Task[None]] = set()
-        timeout = aiohttp.ClientTimeout(total=_TIMEOUT_SECONDS)
+        session = aiohttp.ClientSession(
+            timeout=aiohttp.ClientTimeout(total=_TIMEOUT_SECONDS), cookie_jar=aiohttp.DummyCookieJar()
+        )
         with self._listener.subscribe(notifications.QUEUED) as queued:
-            async with aiohttp.ClientSession(timeout=timeout) as session, asyncio.TaskGroup() as group:
+            async with session, asyncio.TaskGroup() as group:
                 while True:
                     with suppress(DatabaseUnavailable):
                         for due in await self._database.write(
@@ -57,9 +61,14 @@ class Notifier:
             if error is None:
                 await self._database.write(notifications.remove, due.id)
                 return
-            log.warning(
-                "webhook.failed", handoff_id=due.data["handoff"]["id"], attempt=due.attempts, error=error
+            about = log.bind(
+                handoff_id=due.data["handoff"]["id"], type=due.type, attempt=due.attempts, error=error
             )
+            if datetime.now(UTC) - due.created_at > _GIVE_UP_AFTER:
+                about.error("webhook.abandoned")
+                await self._database.write(notifications.remove, due.id)
+                return
+            about.warning("webhook.failed")
             delay = timedelta(seconds=min(2 ** (due.attempts - 1), _LONGEST_WAIT_SECONDS))
             await self._database.write(notifications.postpone, due.id, delay, error)
 
@@ -74,10 +83,10 @@ class Notifier:
             "content-type": "application/json",
             "webhook-id": webhook_id,
             "webhook-timestamp": str(int(now.timestamp())),
-            "webhook-signature": self._signer.sign(webhook_id, now, body.decode()),
+            "webhook-signature": self._signer.sign(webhook_id, now, body),
         }
         try:
             async with session.post(self._url, data=body, headers=headers, allow_redirects=False) as response:
                 return None if 200 <= response.status < 300 else f"HTTP {response.status}"
-        except (TimeoutError, aiohttp.ClientError) as error:
-            return type(error).__name__
+        except Exception as error:  # Whatever it is, it must not stop the worker that runs the handoffs.
+            return type(error).__name__  # Its text may repeat the URL, which may hold a secret.
