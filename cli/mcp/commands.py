@@ -1,3 +1,28 @@
+from importlib.util import find_spec
+from typing import Annotated
+from uuid import UUID
+
 import typer
 
+from cli.failure import Failure
+
 app = typer.Typer()
+
+
+@app.command()
+def mcp(
+    project: Annotated[UUID, typer.Option(help="The project's id.")],
+    session: Annotated[UUID, typer.Option(help="The session's id.")],
+    agent: Annotated[str, typer.Option(help="The agent that makes the offers.")],
+) -> None:
+    """Serve one agent's handoff tools to an MCP client, over standard input and output."""
+    if find_spec("mcp") is None:
+        raise Failure("This needs the optional extra `mcp`. In Handoff's source, run: pip install '.[mcp]'")
+
+    import asyncio
+
+    from cli.home import load_settings
+    from cli.mcp.server import serve
+    from cli.mcp.tools import Binding
+
+    asyncio.run(serve(load_settings(), Binding.checked(project, session, agent)))

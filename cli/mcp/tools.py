@@ -1,0 +1,113 @@
+"""What the three tools do, over the engine's HTTP routes. The arguments' docstrings are for the model."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+from uuid import UUID, uuid4
+
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
+
+from cli.client import ApiClient, Refused
+from cli.failure import Failure
+from domain.errors import explain
+from domain.pipeline import folded
+from domain.wire import AgentId, Identifier, JsonObject, Note, Seconds, canonical_json
+
+Answer = dict[str, Any]
+
+
+class Arguments(BaseModel):
+    # A misspelt argument that was ignored would make another offer than the model meant.
+    model_config = ConfigDict(extra="forbid")
+
+
+class OfferArguments(Arguments):
+    """Offer your finished work to another agent. The answer says whether that agent is now active, or what
+    the offer waits for. Repeating the same offer makes no second one; other work replaces the pending one."""
+
+    to_agent: AgentId = Field(description="The id of the agent that should take over.")
+    artifact_id: Identifier | None = Field(None, description="The id of the work that you hand over.")
+    context: JsonObject | None = Field(None, description="What that agent needs to know when it starts.")
+    expires_in_seconds: Seconds | None = Field(None, description="How long the offer may wait for a person.")
+
+
+class StatusArguments(Arguments):
+    """Say where a handoff of this session stands now. A rejection comes with the person's note."""
+
+    # A UUID, so that nothing a model writes can change a request's path.
+    handoff_id: UUID = Field(description="The handoff_id that offer_handoff gave.")
+
+
+class WithdrawArguments(StatusArguments):
+    """Take back an offer that you made and that still waits for a person."""
+
+    note: Note | None = Field(None, description="Why you take it back.")
+
+
+@dataclass(frozen=True)
+class Binding:
+    project_id: UUID
+    session_id: UUID
+    agent: str
+
+    @classmethod
+    def checked(cls, project_id: UUID, session_id: UUID, agent: str) -> Self:
+        try:
+            return cls(project_id, session_id, TypeAdapter(AgentId).validate_python(agent))
+        except ValidationError as error:
+            raise Failure(f"--agent: {explain(error.errors()[0])[1]}.") from None
+
+
+class Tools:
+    def __init__(self, api: ApiClient, binding: Binding) -> None:
+        self._api = api
+        self._agent = binding.agent
+        self._project_id = str(binding.project_id)
+        self._handoffs = f"/internal/sessions/{binding.session_id}/handoffs"
+        # The keys of requests whose answer never came, so that repeating one cannot act twice.
+        self._unanswered: dict[str, str] = {}
+
+    async def offer(self, arguments: OfferArguments) -> Answer:
+        body = {
+            "fromAgent": self._agent,
+            "toAgent": arguments.to_agent,
+            "artifactId": arguments.artifact_id,
+            "context": arguments.context,
+            "expiresInSeconds": arguments.expires_in_seconds,
+        }
+        return await self._write(self._handoffs, body)
+
+    async def status(self, arguments: StatusArguments) -> Answer:
+        return await self._read(arguments.handoff_id)
+
+    async def withdraw(self, arguments: WithdrawArguments) -> Answer:
+        handoff = await self._read(arguments.handoff_id)
+        # A person's offer has no verdict, and a `fromAgent` that is only derived.
+        if handoff["aceiteAutomatico"] is None or folded(handoff["fromAgent"]) != folded(self._agent):
+            raise Failure(f"{self._agent} did not make this offer, and can withdraw only its own.")
+        return await self._write(
+            f"{self._handoffs}/{arguments.handoff_id}/withdraw", {"note": arguments.note}
+        )
+
+    async def _read(self, handoff_id: UUID) -> Answer:
+        handoff: Answer = await self._api.get(f"{self._handoffs}/{handoff_id}", projectId=self._project_id)
+        return handoff
+
+    async def _write(self, path: str, body: dict[str, Any]) -> Answer:
+        request = canonical_json([path, body])
+        repeated = request in self._unanswered
+        headers = {"Idempotency-Key": self._unanswered.setdefault(request, str(uuid4()))}
+        try:
+            answer: Answer = await self._api.post(
+                path, {"projectId": self._project_id, **body}, headers=headers
+            )
+            # A repeat gets the first answer, which may no longer be true. A withdrawal's has no message.
+            if repeated or "message" not in answer:
+                answer = await self._read(UUID(answer["id"]))
+        except Failure as failure:
+            if isinstance(failure, Refused) and failure.problem["statusCode"] < 500:
+                self._unanswered.pop(request, None)
+                raise
+            raise Failure(f"{failure} The call may have taken effect; repeating it is safe.") from None
+        # From here on, the same arguments are a new request: an offer made again is judged again.
+        self._unanswered.pop(request, None)
+        return answer
