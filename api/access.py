@@ -9,12 +9,13 @@ from uuid import UUID
 from fastapi import Depends, Path, Request
 from pydantic import BaseModel
 
+from api import origins
 from api.credentials import Person
 from api.services import Services, services_of
 from domain.errors import InvalidInput, Unauthenticated
 from domain.roles import Role, require
 from domain.wire import MAX_ID_LENGTH
-from store import idempotency, projects, sessions
+from store import idempotency, logins, projects, sessions
 from store.database import Database
 from store.idempotency import Keyed
 from store.transaction import Tx
@@ -83,11 +84,33 @@ class Participant(Member):
     session_id: UUID
 
 
+def is_secure(services: Services) -> bool:
+    return services.public_url.lower().startswith("https:")
+
+
+def cookie_name(services: Services) -> str:
+    """The prefix makes browsers refuse a cookie of this name from a sibling host."""
+    return ("__Host-" if is_secure(services) else "") + services.user_tokens.sign_ins.cookie_name
+
+
 async def _person(request: Request) -> Person:
+    services = services_of(request)
     scheme, _, token = request.headers.get("authorization", "").partition(" ")
-    if scheme.lower() != "bearer":
+    if scheme.lower() == "bearer":
+        person = await services.user_tokens.verify(token.strip())
+        origins.require_trusted_sender(request)
+    elif cookie := request.cookies.get(cookie_name(services)):
+        person = services.user_tokens.sign_ins.verify("cookie", cookie)
+        origins.require_own_page(request)
+        await services.database.read(check_signed_in, person)
+    else:
         raise Unauthenticated("Send a JWT as `Authorization: Bearer <token>`.")
-    return await services_of(request).user_tokens.verify(token.strip())
+    return person
+
+
+def check_signed_in(tx: Tx, person: Person) -> None:
+    if person.login_id and logins.is_spent(tx, person.login_id):
+        raise Unauthenticated("You have signed out.")
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """The ASGI application."""
 
+import asyncio
 from functools import cache
 from importlib.metadata import version
 
@@ -7,9 +8,11 @@ from fastapi import FastAPI
 from fastapi.middleware.cors import CORSMiddleware
 
 from api import errors, openapi
+from api.body_limit import BodyLimit
+from api.console import files, signing_in
+from api.console import routes as console
 from api.routes import engine, events, execution, git, handoffs, health, projects, sessions
 from api.services import Services
-from domain.wire import MAX_REQUEST_BYTES
 
 
 def create_app(services: Services) -> FastAPI:
@@ -20,13 +23,16 @@ def create_app(services: Services) -> FastAPI:
         # These two pages would load scripts from other hosts.
         docs_url=None,
         redoc_url=None,
-        max_body_size=MAX_REQUEST_BYTES,
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.services = services
+    app.state.stream_readers = asyncio.Semaphore(events.STREAM_READERS)
     errors.install(app)
     for routes in (engine, handoffs, events, sessions, projects, git, execution, health):
         app.include_router(routes.router)
+    for routes in (console, signing_in, files):
+        app.include_router(routes.router)
+    app.add_middleware(BodyLimit)
     if services.cors_origins:
         app.add_middleware(
             CORSMiddleware, allow_origins=services.cors_origins, allow_methods=["*"], allow_headers=["*"]

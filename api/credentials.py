@@ -1,10 +1,12 @@
-"""Verifying people's tokens and the engine's."""
+"""Verifying people's tokens, their sign-ins to the console, and the engine's token."""
 
 import asyncio
 import hmac
 import time
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Literal
+from uuid import UUID, uuid4
 
 import jwt
 from pydantic import ValidationError
@@ -19,6 +21,40 @@ _SECRET_ALGORITHM = "HS256"
 class Person:
     user_id: str
     expires_at: float
+    # Set for a sign-in link or cookie, which can be spent before it expires.
+    login_id: UUID | None = None
+
+
+Purpose = Literal["link", "cookie"]
+
+
+@dataclass(frozen=True)
+class SignIns:
+    """The console's tokens. Each purpose has a key of its own, so none passes for another or for a JWT."""
+
+    secret: str = field(repr=False)
+
+    def _key(self, purpose: str) -> bytes:
+        # With no colon, this can never be the text of a signal's proof.
+        return hmac.digest(self.secret.encode(), f"handoff console {purpose}".encode(), "sha256")
+
+    @cached_property
+    def cookie_name(self) -> str:
+        """Browsers share cookies between ports, so two installations on one host need two names."""
+        return f"handoff_{self._key('name').hex()[:8]}"
+
+    def issue(self, purpose: Purpose, user_id: str, seconds: int) -> str:
+        claims = {"sub": user_id, "exp": int(time.time()) + seconds, "jti": uuid4().hex}
+        return jwt.encode(claims, self._key(purpose), _SECRET_ALGORITHM)
+
+    def verify(self, purpose: Purpose, token: str) -> Person:
+        try:
+            claims = jwt.decode(token, self._key(purpose), algorithms=[_SECRET_ALGORITHM])
+        except jwt.ExpiredSignatureError:
+            raise Unauthenticated(f"This sign-in {purpose} has expired.") from None
+        except (jwt.PyJWTError, UnicodeError):
+            raise Unauthenticated(f"This sign-in {purpose} is not valid here.") from None
+        return Person(claims["sub"], claims["exp"], UUID(claims["jti"]))
 
 
 @dataclass(frozen=True)
@@ -30,6 +66,14 @@ class UserTokens:
     jwks_algorithm: str = "RS256"
     issuer: str | None = None
     audience: str | None = None
+    # Keys the console's sign-ins where there is no `secret`.
+    sign_in_secret: str | None = field(default=None, repr=False)
+
+    @cached_property
+    def sign_ins(self) -> SignIns:
+        secret = self.secret or self.sign_in_secret
+        assert secret
+        return SignIns(secret)
 
     @cached_property
     def _keys(self) -> jwt.PyJWKClient:

@@ -10,9 +10,14 @@ from domain.wire import USER_ID
 
 
 def user_tokens(settings: Settings) -> UserTokens:
-    secret = None if settings.jwks_url else settings.required("jwt_secret")
     return UserTokens(
-        secret, settings.jwks_url, settings.jwks_algorithm, settings.jwt_issuer, settings.jwt_audience
+        secret=None if settings.jwks_url else settings.required("jwt_secret"),
+        jwks_url=settings.jwks_url,
+        jwks_algorithm=settings.jwks_algorithm,
+        issuer=settings.jwt_issuer,
+        audience=settings.jwt_audience,
+        # Its holder can already decide as any user, and the engine does not hold it.
+        sign_in_secret=settings.required("signal_secret") if settings.jwks_url else None,
     )
 
 
@@ -20,6 +25,12 @@ def issue(settings: Settings, user_id: str, seconds: int) -> str:
     if settings.jwks_url:
         raise Failure("HANDOFF_JWKS_URL is set, so tokens come from your identity provider.")
     return user_tokens(settings).issue(user_id, seconds)
+
+
+def login_link(settings: Settings, user_id: str, seconds: int) -> str:
+    """The token is in the fragment, which browsers do not send: no log holds it, and no GET spends it."""
+    token = user_tokens(settings).sign_ins.issue("link", user_id, seconds)
+    return f"{settings.public_url}/#/login?token={token}"
 
 
 def checked_user(user_id: str) -> str:

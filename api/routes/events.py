@@ -1,5 +1,6 @@
 """A session's events, as pages and as a live stream."""
 
+import asyncio
 import time
 from collections.abc import AsyncIterator
 from typing import Annotated
@@ -7,19 +8,25 @@ from typing import Annotated
 from fastapi import APIRouter, Header, Query
 from fastapi.sse import EventSourceResponse, ServerSentEvent
 
-from api.access import Participant, SessionViewer, check_participant
-from api.inputs import MAX_PAGE, BySeq
+from api.access import Participant, SessionViewer, check_participant, check_signed_in
+from api.inputs import BySeq
 from domain.errors import Refusal
 from domain.events import Event
 from domain.roles import Role
 from domain.wire import MAX_BIGINT, Page
 from store import events, projects
+from store.database import DatabaseUnavailable
 from store.paging import Window
 from store.transaction import Tx
 
 router = APIRouter(prefix="/projects/{projectId}/sessions/{sessionId}/events", tags=["events"])
 
+# How many streams of one process read at a time. One event wakes them all, and must not hold up requests.
+STREAM_READERS = 2
 _LOOK_AGAIN_SECONDS = 20
+_OUTAGE_SECONDS = 1
+# Small, because a slow reader keeps a batch in memory, and an event may be a mebibyte.
+_BATCH = 50
 
 
 @router.get("")
@@ -37,11 +44,17 @@ async def stream_events(
     """Each Event with its `seq` as id. It ends when the caller's role or token does."""
     seq = after_seq if last_event_id is None else last_event_id
     listener = user.services.listener
+    readers: asyncio.Semaphore = user.request.app.state.stream_readers
     with listener.subscribe(user.session_id, projects.roles_of(user.id)) as news:
         yield ServerSentEvent(comment="open", retry=1000)
         while not listener.closing and (left := user.person.expires_at - time.time()) > 0:
             try:
-                page = await user.database.read(_still_visible, user, seq)
+                async with readers:
+                    page = await user.database.read(_still_visible, user, seq)
+            except DatabaseUnavailable:
+                # Waited out: a browser's EventSource gives up for good on the 503 that a reconnect would get.
+                await news.wait(_OUTAGE_SECONDS)
+                continue
             except Refusal:
                 return  # The reconnect gets the error, with its status.
             for event in page.items:
@@ -52,7 +65,8 @@ async def stream_events(
 
 
 def _still_visible(tx: Tx, user: Participant, seq: int) -> Page[Event]:
-    page = events.after(tx, user.session_id, Window(seq, MAX_PAGE))
+    page = events.after(tx, user.session_id, Window(seq, _BATCH))
     # Checked second, so that nothing written after the role was lost gets out.
     check_participant(tx, user, Role.VIEWER)
+    check_signed_in(tx, user.person)
     return page

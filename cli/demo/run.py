@@ -1,10 +1,11 @@
 """`handoff demo`: the story, on a stack that is thrown away afterwards."""
 
 import asyncio
+import shlex
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from cli import logs
+from cli import logs, tokens
 from cli.demo import sample
 from cli.demo.engine import ScriptedEngine, engine_client
 from cli.demo.story import Story
@@ -28,7 +29,8 @@ async def run_demo(stop: asyncio.Event, keep: bool) -> None:
                 stop.set()
                 return
             await story.leave_offers_waiting()
-        print(f"\nThe stack stays up until Ctrl-C.\n\n{whereabouts(settings, scripted=True)}", flush=True)
+        print(f"\nThe stack stays up until Ctrl-C.\n\n{whereabouts(settings, scripted=True)}")
+        print(_invitation(settings), flush=True)
 
     with TemporaryDirectory(prefix="handoff-demo-") as home:
         # Built without the environment, so that the demo can never touch a real database or engine.
@@ -39,3 +41,14 @@ async def run_demo(stop: asyncio.Event, keep: bool) -> None:
             runtime_dir=from_environment().runtime_dir,
         )
         await run_stack(settings, stop, engine, tell)
+
+
+def _invitation(settings: Settings) -> str:
+    return (
+        f"Offers are waiting. This link signs you in as {sample.USER}, once, within the hour:\n\n"
+        f"  {tokens.login_link(settings, sample.USER, 3600)}\n\n"
+        f"Or decide them in another terminal, where `handoff login {sample.USER}` prints a new link:\n\n"
+        f"  export HANDOFF_HOME={shlex.quote(str(settings.home))}\n"
+        f'  export HANDOFF_TOKEN="$(handoff token {sample.USER})"\n'
+        "  handoff inbox"
+    )

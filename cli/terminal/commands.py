@@ -1,3 +1,62 @@
+"""Signing in, and deciding handoffs from the terminal."""
+
+from typing import Annotated
+
 import typer
 
 app = typer.Typer()
+
+Id = Annotated[str, typer.Argument(metavar="ID", help="A handoff's id, or a unique prefix of it.")]
+Note = Annotated[str | None, typer.Option(help="Recorded with the decision.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, as the HTTP API gives it.")]
+
+
+@app.command()
+def login(
+    user: str, minutes: Annotated[int, typer.Option(min=1, max=1440, help="How long it is valid.")] = 10
+) -> None:
+    """Print a one-time link that signs USER in to the console."""
+    from cli import tokens
+    from cli.home import load_settings
+
+    print(tokens.login_link(load_settings(), tokens.checked_user(user), minutes * 60))
+
+
+@app.command()
+def inbox(as_json: AsJson = False) -> None:
+    """List the offers that wait for you, and the failed handoffs."""
+    from cli.terminal import handoffs
+
+    handoffs.run(lambda api: handoffs.inbox(api, as_json))
+
+
+@app.command()
+def show(id: Id, as_json: AsJson = False) -> None:
+    """Show a handoff, with its context."""
+    from cli.terminal import handoffs
+
+    handoffs.run(lambda api: handoffs.show(api, id, as_json))
+
+
+@app.command()
+def accept(id: Id, note: Note = None, as_json: AsJson = False) -> None:
+    """Accept an offer, and wait a few seconds for its agent to start."""
+    _act("accept", id, note, as_json)
+
+
+@app.command()
+def reject(id: Id, note: Note = None, as_json: AsJson = False) -> None:
+    """Reject an offer."""
+    _act("reject", id, note, as_json)
+
+
+@app.command()
+def retry(id: Id, note: Note = None, as_json: AsJson = False) -> None:
+    """Resume a failed handoff."""
+    _act("retry", id, note, as_json)
+
+
+def _act(action: str, id: str, note: str | None, as_json: bool) -> None:
+    from cli.terminal import handoffs
+
+    handoffs.run(lambda api: handoffs.act(api, action, id, note, as_json))

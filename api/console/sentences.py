@@ -1,0 +1,86 @@
+"""Events, criteria and effects in plain words. How a handoff stands is `domain.messages`' to say."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from domain.events import EventType
+from domain.handoffs import AUTO_ACCEPT, LIFECYCLE, OPERATOR, Actor, Criterion
+from domain.offers import NO_AGENT_YET
+from domain.pipeline import Pipeline
+
+_SYSTEM = {AUTO_ACCEPT: "Handoff", LIFECYCLE: "Handoff", OPERATOR: "An operator"}
+_REPOSITORY = {
+    "local": " and the repository is local",
+    "a_provisionar_local": " and the repository will be local",
+    "nao_exigido": "",
+}
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def name_of(pipeline: Pipeline, actor: Actor) -> str:
+    return pipeline.name_of(actor.id) if actor.kind == "agent" else _SYSTEM.get(actor, actor.id)
+
+
+def source_name(pipeline: Pipeline, from_agent: str, manual: bool) -> str:
+    return "A person" if manual and from_agent == NO_AGENT_YET else pipeline.name_of(from_agent)
+
+
+def effect(target: str, will_provision: bool) -> str:
+    return f"Accepting {'creates the repository, then ' if will_provision else ''}starts {target}."
+
+
+def grounds(criterion: Criterion, on_behalf_of: str) -> str:
+    rules, covered = criterion.rules, criterion.covered
+    if rules == 0:
+        backlog = "the pipeline asks for no business rules"
+    elif covered < rules:
+        backlog = f"the backlog covers {covered:,} of {count(rules, 'business rule')}"
+    else:
+        all_of_them = "the only business rule" if rules == 1 else f"all {rules:,} business rules"
+        backlog = f"the backlog covers {all_of_them}"
+    return f"On behalf of {on_behalf_of}, because {backlog}{_REPOSITORY[criterion.repository]}."
+
+
+def tell(pipeline: Pipeline, type: str, actor: Actor, payload: Mapping[str, Any]) -> tuple[str, str | None]:
+    """One of Handoff's own events as a sentence, and what there is to add to it."""
+    who, target = name_of(pipeline, actor), pipeline.name_of(payload.get("toAgent") or "")
+    note = f"“{payload['note']}”" if payload.get("note") else None
+    error = payload.get("error")
+    match type:
+        case EventType.OFFERED:
+            by_hand = ", by hand" if actor.kind == "user" else ""
+            return f"{who} offered the work to {target}{by_hand}.", None
+        case EventType.ACCEPTED if payload.get("automatico"):
+            why = grounds(Criterion.model_validate(payload["criterio"]), payload["emNomeDe"])
+            return f"The handoff to {target} was accepted automatically.", why
+        case EventType.ACCEPTED | EventType.REJECTED | EventType.RETRIED:
+            return f"{who} {type.removeprefix('handoff.')} the handoff to {target}.", note
+        case EventType.WITHDRAWN:
+            return f"{who} withdrew the offer to {target}.", note
+        case EventType.EXPIRED:
+            return f"The offer to {target} expired before anyone decided.", None
+        case EventType.SUPERSEDED if payload["substitutaId"]:
+            return f"A newer offer to {target} replaced the one that was waiting.", None
+        case EventType.SUPERSEDED:
+            return f"The offer to {target} lapsed, because {target} was started.", None
+        case EventType.AUTO_ACCEPT_FAILED:
+            return f"The automatic accept failed, so the offer to {target} waits for a person.", error
+        case EventType.DECISION_REFUSED:
+            claimed = f" in the name of {payload['userId']}" if payload["userId"] else ""
+            return f"A signal{claimed} about the handoff to {target} was refused.", payload["reason"]
+        case EventType.PROVISIONED:
+            return "The repository was created.", None
+        case EventType.PROVISION_FAILED:
+            return "The repository could not be created.", error
+        case EventType.AGENT_ACTIVATED:
+            return f"{target} started.", None
+        case EventType.AGENT_ACTIVATION_FAILED:
+            return f"{target} could not be started.", error
+        case EventType.EXECUTION_ACTIVATED:
+            return f"{who} activated execution, with {count(len(payload['modules']), 'module')}.", None
+        case EventType.EXECUTION_ACTIVATION_FAILED:
+            return "Execution could not be activated.", error
+    raise ValueError(f"{type} has no sentence")

@@ -1,0 +1,108 @@
+"""What the session page shows."""
+
+from datetime import datetime
+from uuid import UUID
+
+from api.access import Participant
+from api.console import cards, sentences
+from api.console.cards import Card, Fields
+from domain.handoffs import Actor
+from domain.offers import NO_AGENT_YET
+from domain.projects import Project, Session
+from domain.roles import ROLE_TO_DECIDE, suffices
+from domain.wire import Wire
+from store import console, events, projects, repositories, sessions
+from store.transaction import Row, Tx
+
+_LINES = 100
+
+
+class Target(Wire):
+    """An agent of the catalogue, and what a manual handoff to it would do."""
+
+    id: str
+    name: str
+    preview: str
+    # The session in which it is already active or on its way.
+    busy_in: UUID | None
+    starts_without_handoff: bool
+
+
+class SessionPage(Wire):
+    project: Project
+    session: Session
+    may_act: bool
+    cards: list[Card]
+    total: int
+    targets: list[Target]
+
+
+class Line(Wire):
+    seq: int
+    type: str
+    created_at: datetime
+    sentence: str
+    detail: str | None = None
+    handoff_id: str | None = None
+    # What the engine logged. None where it is too large for a list.
+    fields: Fields | None
+
+
+def page(tx: Tx, user: Participant, limit: int, kept: UUID | None) -> SessionPage:
+    project = projects.get(tx, user.project_id, user.id)
+    session = sessions.get(tx, user.project_id, user.session_id)
+    rows, total = console.session_cards(tx, session.id, limit, kept)
+    return SessionPage(
+        project=project,
+        session=session,
+        may_act=session.status == "active" and suffices(project.my_role, ROLE_TO_DECIDE),
+        cards=[cards.card(tx, user, row, project.my_role) for row in rows],
+        total=total,
+        targets=_targets(tx, session),
+    )
+
+
+def _targets(tx: Tx, session: Session) -> list[Target]:
+    pipeline = tx.pipeline
+    pending = console.pending_sessions(tx, session.project_id)
+    live = console.live_sessions(tx, session.project_id)
+    has_repository = repositories.get(tx, session.project_id) is not None
+    source = events.last_activated_agent(tx, session.id) or NO_AGENT_YET
+    offers = "Offers the work" + ("" if source == NO_AGENT_YET else f" from {pipeline.name_of(source)}")
+
+    def preview(agent: str, name: str) -> str:
+        if agent in live:
+            where = "this" if live[agent] == session.id else "another"
+            return f"{name} is already active, or on its way, in {where} session."
+        effect = sentences.effect(name, agent in pipeline.doors and not has_repository)
+        if pending.get(agent) == session.id:
+            return f"An offer to {name} already waits here; one with a new brief replaces it. {effect}"
+        replaces = ", replacing the offer in another session" if agent in pending else ""
+        return f"{offers} to {name}{replaces}. It then waits for a person. {effect}"
+
+    return [
+        Target(
+            id=agent,
+            name=pipeline.name_of(agent),
+            preview=preview(agent, pipeline.name_of(agent)),
+            busy_in=live.get(agent),
+            starts_without_handoff=described.starts_without_handoff,
+        )
+        for agent, described in pipeline.agents.items()
+    ]
+
+
+def timeline(tx: Tx, session_id: UUID, after: int, before: int) -> list[Line]:
+    return [_line(tx, row) for row in console.latest_events(tx, session_id, after, before, _LINES)]
+
+
+def _line(tx: Tx, row: Row) -> Line:
+    actor, event = Actor(**row.actor), {"seq": row.seq, "type": row.type, "created_at": row.created_at}
+    if row.payload is not None:
+        sentence, detail = sentences.tell(tx.pipeline, row.type, actor, row.payload)
+        handoff_id = row.payload.get("handoffId")
+        return Line(**event, sentence=sentence, detail=detail, handoff_id=handoff_id, fields=[])
+    who = sentences.name_of(tx.pipeline, actor)
+    if row.rule:
+        return Line(**event, sentence=f"{who} stated a business rule.", detail=row.rule, fields=[])
+    return Line(**event, sentence=f"{who} logged {row.type}.", fields=cards.inline_fields(row.payload_head))

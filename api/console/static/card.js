@@ -1,0 +1,176 @@
+// One handoff. The server says how it stands and which controls this user gets.
+
+import { begin, get, projectPath, provisioningPage, sessionPath } from "./api.js";
+import { h } from "./dom.js";
+import { activate } from "./execution.js";
+import { ago, ahead, badge, button, field, meta, notice, secondsUntil, sessionName, theirs, written } from "./parts.js";
+
+const STATES = {
+  offered: ["warn", "Waiting"],
+  provisioning: ["info moving", "Provisioning"],
+  activating: ["info moving", "Activating"],
+  active: ["good", "Active"],
+  failed: ["bad", "Failed"],
+  rejected: ["plain", "Rejected"],
+  withdrawn: ["plain", "Withdrawn"],
+  expired: ["plain", "Expired"],
+  superseded: ["plain", "Superseded"],
+};
+const STEPS = { provisioning: "Repository", activating: "Start", active: "Active" };
+const URGENT_SECONDS = 3600;
+const MOVING_PACE_MS = 500;
+
+const stateOf = ({ handoff }) => handoff.stage ?? handoff.status;
+const isMoving = (card) => ["provisioning", "activating"].includes(stateOf(card));
+const pathOf = ({ handoff }) => `${sessionPath(handoff.projectId, handoff.sessionId)}/handoffs/${handoff.id}`;
+
+export const needsAPerson = (card) => card.sessionOpen && ["offered", "failed"].includes(stateOf(card));
+
+/** Not every change of stage is an event, so a page looks more often while one is expected. */
+export const paceFor = (cards) => cards.some((card) => isMoving(card) && !card.handoff.lastError) && MOVING_PACE_MS;
+
+export function handoffCard(view, card, { withPlace, highlighted, onTouch, onDismiss } = {}) {
+  const { handoff } = card;
+  const state = stateOf(card);
+  const [tone, label] = state === "active" && !card.sessionOpen ? ["plain", "Ended"] : STATES[state];
+  const arrow = [h("span", { class: "arrow", "aria-hidden": true }, " → "), h("span", { class: "unseen" }, "to ")];
+  return h(
+    "article",
+    {
+      key: handoff.id,
+      id: `handoff-${handoff.id}`,
+      class: "card",
+      "data-state": state,
+      "aria-label": `${card.source} to ${card.target}`,
+      "aria-current": highlighted,
+      tabindex: -1,
+    },
+    h(
+      "header",
+      null,
+      h("h3", null, h("span", { class: "source" }, theirs(card.source)), arrow, theirs(card.target)),
+      badge(tone, label),
+    ),
+    particulars(card, withPlace),
+    h("p", { class: state === "failed" ? "notice bad" : "standing", "aria-live": "polite" }, card.standing),
+    card.grounds && h("p", { class: "grounds" }, card.grounds),
+    handoff.stage && handoff.note && h("p", { class: "grounds" }, "“", theirs(handoff.note), "”"),
+    handoff.stage && stages(card),
+    isMoving(card) && handoff.lastError && notice("warn", "Still trying: ", handoff.lastError),
+    lacksRepository(card) && noRepository(handoff),
+    context(view, card),
+    view.problem(handoff.id),
+    controls(view, card, onTouch, onDismiss),
+  );
+}
+
+function particulars(card, withPlace) {
+  const { handoff } = card;
+  const session = `#/${sessionPath(handoff.projectId, handoff.sessionId)}?handoff=${handoff.id}`;
+  const workflow = { href: card.workflowUrl, target: "_blank", rel: "noreferrer", class: "outside" };
+  return meta(
+    withPlace && h("a", { href: `#/${projectPath(handoff.projectId)}` }, theirs(card.projectName)),
+    withPlace && h("a", { href: session }, theirs(sessionName(card.sessionName, handoff.sessionId))),
+    [card.manual ? "Offered by hand " : "Offered ", ago(handoff.createdAt)],
+    handoff.status === "offered" && deadline(handoff.expiresAt),
+    handoff.decidedBy?.kind === "user" && [`${handoff.stage ? "Accepted" : "Rejected"} by `, theirs(card.decider)],
+    h("code", { title: handoff.id }, handoff.id.slice(0, 8)),
+    card.workflowUrl && h("a", workflow, "Workflow"),
+  );
+}
+
+function deadline(moment) {
+  if (!moment) return "No deadline";
+  const left = secondsUntil(moment);
+  const words = left > 0 ? ["Expires ", ahead(moment)] : "Past its deadline";
+  return h("span", { class: left < URGENT_SECONDS && "urgent" }, words);
+}
+
+function lacksRepository(card) {
+  const { stage } = card.handoff;
+  return card.stages.includes("provisioning") && stage && stage !== "provisioning" && !card.hasRepository;
+}
+
+function noRepository({ projectId }) {
+  const link = h("a", { href: provisioningPage(projectId) }, "Open the provisioning page");
+  return notice("warn", "The repository was not created. ", link);
+}
+
+function stages(card) {
+  const { stage } = card.handoff;
+  const at = card.stages.indexOf(stage === "failed" ? "activating" : stage);
+  const markOf = (step, index) => {
+    if ((step === "provisioning" && lacksRepository(card)) || (index === at && stage === "failed")) return "failed";
+    if (index < at || stage === "active") return "done";
+    return index === at ? "under way" : "to come";
+  };
+  const steps = [["Accepted", "done"], ...card.stages.map((step, index) => [STEPS[step], markOf(step, index)])];
+  return h("ol", { class: "stages", "aria-label": "Stages" }, steps.map(([name, mark]) => step(name, mark)));
+}
+
+export function step(name, mark) {
+  return h("li", { "data-mark": mark }, name, h("span", { class: "unseen" }, `: ${mark}`));
+}
+
+function context(view, card) {
+  const { id, artifactId } = card.handoff;
+  const key = `context ${id}`;
+  const fields = card.context ?? view.state.get(key);
+  if (fields?.length === 0 && !artifactId) return null;
+  const load = () => view.attempt(key, async () => view.set(key, (await get(`console/${pathOf(card)}`)).context));
+  return h(
+    "details",
+    { open: needsAPerson(card) },
+    h("summary", null, "Context"),
+    (artifactId || fields) && written([...(artifactId ? [["Artifact", artifactId]] : []), ...(fields ?? [])]),
+    !fields && button("Load the large context", { kind: "quiet", inert: view.isBusy(key), onclick: load }),
+    view.problem(key),
+  );
+}
+
+function controls(view, card, onTouch, onDismiss) {
+  const { id, projectId } = card.handoff;
+  const may = (action) => card.actions.includes(action);
+  const inert = view.isBusy(id);
+  const send = (action, body) => {
+    onTouch?.();
+    return begin(`${pathOf(card)}/${action}`, body);
+  };
+  const act = (label, action) =>
+    may(action) && button(label, { kind: "primary", inert, onclick: () => view.attempt(id, () => send(action)) });
+  const asking = `rejecting ${id}`;
+  const ask = (open) => {
+    onTouch?.();
+    view.set(asking, open);
+    document.getElementById(`handoff-${id}`).querySelector(open ? "textarea" : "[name=reject]").focus();
+  };
+  if (may("reject") && view.state.get(asking)) return rejection(view, id, send, () => ask(false));
+  const items = [
+    act("Accept", "accept"),
+    act("Retry", "retry"),
+    may("reject") && button("Reject…", { name: "reject", inert, onclick: () => ask(true) }),
+    may("activate") &&
+      button("Activate execution", { inert, onclick: () => view.attempt(id, () => activate(projectId)) }),
+    onDismiss && !needsAPerson(card) && button("Dismiss", { onclick: onDismiss }),
+    card.effect && h("p", { class: "effect" }, card.effect),
+  ];
+  return items.some(Boolean) && h("footer", { class: "actions" }, items);
+}
+
+function rejection(view, id, send, cancel) {
+  return h(
+    "form",
+    {
+      class: "rejection",
+      onsubmit: view.submit(id, ({ note }) => send("reject", { note: note.trim() || null })),
+      onkeydown: (event) => void (event.key === "Escape" && cancel()),
+    },
+    field("Note", h("textarea", { name: "note", rows: 2 }), "(optional; the offering agent can read it)"),
+    h(
+      "div",
+      { class: "actions" },
+      button("Reject", { kind: "danger", type: "submit", inert: view.isBusy(id) }),
+      button("Cancel", { onclick: cancel }),
+    ),
+  );
+}

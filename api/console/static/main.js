@@ -1,0 +1,123 @@
+// Who is signed in, and which page the address names.
+
+import { get, post, remove } from "./api.js";
+import { draw, h } from "./dom.js";
+import { inboxPage } from "./inbox.js";
+import { button, empty, notice, theirs } from "./parts.js";
+import { projectPage } from "./project.js";
+import { projectsPage } from "./projects.js";
+import { provisioningPage } from "./provisioning.js";
+import { sessionPage } from "./session.js";
+import { View } from "./view.js";
+
+const PROJECT = "/projects/(?<projectId>[0-9a-f-]{36})";
+const ROUTES = [
+  ["", inboxPage],
+  ["/projects", projectsPage],
+  [PROJECT, projectPage],
+  [`${PROJECT}/provisioning`, provisioningPage],
+  [`${PROJECT}/sessions/(?<sessionId>[0-9a-f-]{36})`, sessionPage],
+];
+const RETRY_MS = 3000;
+
+const main = document.getElementById("main");
+let me;
+let view;
+let retry;
+let visits = 0;
+
+async function visit() {
+  const turn = ++visits;
+  view?.close();
+  clearTimeout(retry);
+  const [path, search] = location.hash.slice(1).split("?");
+  const query = new URLSearchParams(search);
+  if (path === "/login") return signIn(query.get("token") ?? "");
+  try {
+    me ??= await get("console/me");
+  } catch (error) {
+    if (turn !== visits) return;
+    if (error.status === 401) return signedOut();
+    retry = setTimeout(visit, RETRY_MS);
+    return show("Not answering", empty(error.message, "This page keeps trying by itself."));
+  }
+  if (turn === visits) open(path, query);
+}
+
+function open(path, query) {
+  drawBar(path);
+  window.scrollTo(0, 0);
+  if (visits > 1) main.focus({ preventScroll: true });
+  for (const [pattern, page] of ROUTES) {
+    const found = path.match(new RegExp(`^${pattern}/?$`, "i"));
+    if (found) return void (view = new View(main, page, { ...found.groups, query }, signedOut));
+  }
+  show("Not found", empty("There is no such page", "Check the address.", inboxLink("Go to the inbox")));
+}
+
+async function signIn(token) {
+  try {
+    me = await post("console/login", { token });
+  } catch (error) {
+    if (!error.isFinal) {
+      retry = setTimeout(visit, RETRY_MS);
+      return show("Signing in", empty(error.message, "This page keeps trying to sign you in."));
+    }
+    me = await get("console/me").catch(() => null);
+    drawBar();
+    return show("Sign in", invitation(error.message, me && inboxLink(["Go on as ", theirs(me.userId)])));
+  }
+  location.replace("#/");
+}
+
+async function signOut() {
+  try {
+    await remove("console/login");
+  } catch (error) {
+    if (error.status !== 401) return alert(`You are still signed in. ${error.message}`);
+  }
+  signedOut();
+}
+
+function signedOut() {
+  view?.close();
+  me = null;
+  drawBar();
+  show("Sign in", invitation());
+}
+
+function invitation(problem, ...more) {
+  return h(
+    "div",
+    { class: "panel sign-in" },
+    h("h1", null, "Sign in"),
+    problem && notice("bad", problem),
+    h("p", null, "Run this where Handoff runs, or ask its operator to. It prints a link that signs you in once."),
+    h("pre", null, "handoff login YOUR_USER_ID"),
+    h("p", { class: "muted" }, "Behind an identity proxy, reload this page instead."),
+    more,
+  );
+}
+
+const inboxLink = (label) => h("a", { class: "button", href: "#/" }, h("span", null, label));
+
+function show(title, content) {
+  document.title = `${title} · Handoff`;
+  draw(main, content);
+}
+
+function drawBar(path = "") {
+  const inProjects = path.startsWith("/projects");
+  const link = (href, label, current) => h("a", { href, "aria-current": current && "page" }, label);
+  draw(document.getElementById("nav"), me && [link("#/", "Inbox", !inProjects), link("#/projects", "Projects", inProjects)]);
+  draw(
+    document.getElementById("account"),
+    me && h("span", { class: "user", title: me.userId }, theirs(me.userId)),
+    me?.canSignOut && button("Sign out", { kind: "quiet", onclick: signOut }),
+  );
+}
+
+window.addEventListener("hashchange", visit);
+// Signing in from another tab lets this one go on to the page that it was asked for.
+window.addEventListener("focus", () => me === null && !location.hash.startsWith("#/login") && visit());
+visit();

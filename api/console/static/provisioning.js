@@ -1,0 +1,110 @@
+// Giving a project its repository by hand, and how the bootstrap went.
+
+import { get, post, projectPath } from "./api.js";
+import { step } from "./card.js";
+import { h } from "./dom.js";
+import { ago, badge, button, count, facts, field, notice, pageHead, panel, theirs } from "./parts.js";
+
+const PROVIDERS = { local: "Local", github: "GitHub", gitlab: "GitLab" };
+const STEPS = {
+  create_repo: "Create the bare repository",
+  commit_pr_template: "Commit the pull request template",
+  commit_branching_policy: "Commit the branching policy",
+  create_dev_branch: "Create the dev branch",
+  create_qa_branch: "Create the qa branch",
+};
+const STATES = {
+  not_started: ["plain", "Not started"],
+  retrying: ["warn moving", "Retrying"],
+  failed: ["bad", "Failed"],
+  done: ["good", "Done"],
+  adopted: ["plain", "Not needed"],
+};
+const MOVING_PACE_MS = 700;
+
+export function repositoryFacts({ provider, url, defaultBranch, origin, createdAt, provisionedBy }) {
+  return facts([
+    ["Provider", PROVIDERS[provider]],
+    ["Address", h("code", { class: "address" }, url)],
+    ["Branch", h("code", null, defaultBranch)],
+    [origin === "created" ? "Created" : "Adopted", [ago(createdAt), " by ", theirs(provisionedBy)]],
+  ]);
+}
+
+export function provisioningPage(view, { projectId }) {
+  const path = projectPath(projectId);
+  return {
+    load: () => get(`console/${path}/provisioning`),
+    pace: ({ underWay }) => underWay && MOVING_PACE_MS,
+    title: ({ project }) => `Provisioning · ${project.name}`,
+    render: (data) => [
+      pageHead({
+        trail: [data.project],
+        title: "Provisioning",
+        below: h("p", { class: "muted" }, "A project has one repository, created here or adopted."),
+      }),
+      h("div", { class: "columns" }, h("div", { class: "stack" }, choices(view, path, data)), bootstrap(data)),
+    ],
+  };
+}
+
+function choices(view, path, { repository, mayMaintain, underWay, providers }) {
+  if (repository) {
+    const back = h("div", { class: "actions" }, h("a", { class: "button", href: `#/${path}` }, "Back to the project"));
+    return panel("Repository", badge("good", "Ready"), repositoryFacts(repository), back);
+  }
+  if (!mayMaintain) {
+    const advice = "This project has no repository yet. A maintainer can create or adopt one.";
+    return panel("Repository", null, h("p", { class: "muted" }, advice));
+  }
+  return [creation(view, path, underWay), adoption(view, path, providers)];
+}
+
+function creation(view, path, underWay) {
+  const inert = underWay || view.isBusy("create");
+  const onclick = () => view.attempt("create", () => post(`${path}/git/local/repository`));
+  return panel(
+    "Create a local repository",
+    null,
+    h("p", { class: "muted" }, "A bare git repository on Handoff’s own disk, with its first commits and branches."),
+    view.problem("create"),
+    h("div", { class: "actions" }, button(inert ? "Creating…" : "Create repository", { kind: "primary", inert, onclick })),
+  );
+}
+
+function adoption(view, path, providers) {
+  const provider = view.state.get("provider") ?? providers[0];
+  const options = providers.map((value) => h("option", { value }, PROVIDERS[value]));
+  const onchange = (event) => view.set("provider", event.target.value);
+  const onsubmit = view.submit("adopt", ({ externalId }) =>
+    post(`${path}/git/${provider}/repository/adopt`, { externalId: externalId.trim() }),
+  );
+  const input = h("input", { name: "externalId", required: true, autocomplete: "off", spellcheck: "false" });
+  return panel(
+    "Adopt one that exists",
+    null,
+    h("p", { class: "muted" }, "It is recorded as it is: nothing in it changes, and no host is contacted."),
+    view.problem("adopt"),
+    h(
+      "form",
+      { class: "inline", onsubmit },
+      field("Provider", h("select", { onchange }, options)),
+      provider === "local" ? field("Path", input, "(in HANDOFF_ADOPT_DIR)") : field("Name", input, "(owner/name)"),
+      button("Adopt", { type: "submit", inert: view.isBusy("adopt") }),
+    ),
+  );
+}
+
+function bootstrap({ bootstrap: { status, steps: done, attempts, lastError }, steps, underWay }) {
+  const state = underWay && status !== "retrying" ? ["info moving", "Under way"] : STATES[status];
+  const list = steps.map((name) => step(STEPS[name] ?? name, done.includes(name) ? "done" : "to come"));
+  return panel(
+    "Bootstrap",
+    badge(...state),
+    status === "adopted"
+      ? h("p", { class: "muted" }, "An adopted repository is left as it is.")
+      : h("ol", { class: "stages upright" }, list),
+    lastError && notice("bad", h("strong", null, "Last failure: "), lastError),
+    attempts > 0 && h("p", { class: "muted" }, `${count(attempts, "attempt")} so far.`),
+  );
+}

@@ -1,0 +1,144 @@
+"""Handoffs on a terminal. What others wrote is printed as text, and can neither style nor steer it."""
+
+import json
+import re
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+from rich.console import Console
+from rich.table import Column, Table
+from rich.text import Text
+
+Json = dict[str, Any]
+
+# Control characters but tab and line feed, and those that break a line or reorder it.
+_STEERING = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+_COLOURS = {
+    "offered": "yellow",
+    "provisioning": "blue",
+    "activating": "blue",
+    "active": "green",
+    "failed": "red",
+}
+_UNITS = (("d", 86400), ("h", 3600), ("min", 60))
+_SHORT_ID = 8
+_PIPE_WIDTH = 10_000
+
+
+def harmless(text: str) -> str:
+    return _STEERING.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def state_of(handoff: Json) -> str:
+    return str(handoff["stage"] or handoff["status"])
+
+
+def print_json(value: Any) -> None:
+    print(json.dumps(value, indent=2))
+
+
+def print_inbox(cards: Sequence[Json]) -> None:
+    if not cards:
+        print("Nothing is waiting for you.")
+        return
+    table = Table(
+        Column("ID", no_wrap=True, min_width=_SHORT_ID),
+        Column("STATE", no_wrap=True, min_width=len("offered")),
+        *(Column(name, overflow="fold") for name in ("PROJECT", "HANDOFF", "AGE", "DEADLINE", "NEXT")),
+        box=None,
+        pad_edge=False,
+        header_style="dim",
+    )
+    ids = [card["handoff"]["id"] for card in cards]
+    length = next(size for size in (_SHORT_ID, 13, 36) if len({each[:size] for each in ids}) == len(set(ids)))
+    for card in cards:
+        handoff = card["handoff"]
+        table.add_row(
+            Text(handoff["id"][:length], "bold"),
+            _state(handoff),
+            _line(card["projectName"]),
+            _line(f"{card['source']} → {card['target']}"),
+            _span(-_seconds_until(handoff["createdAt"])),
+            _deadline(handoff) or "-",
+            _line(card["effect"] or handoff["lastError"] or ""),
+        )
+    _print(table)
+
+
+def print_card(card: Json) -> None:
+    handoff = card["handoff"]
+    facts = {
+        "ID": handoff["id"],
+        "State": _state(handoff),
+        "Standing": card["standing"],
+        "Next": card["effect"],
+        "Grounds": card["grounds"],
+        "Decided by": card["decider"],
+        "Note": handoff["note"],
+        "Last error": handoff["lastError"],
+        "Project": card["projectName"],
+        "Session": card["sessionName"] or handoff["sessionId"],
+        "Artifact": handoff["artifactId"],
+        "Offered": f"{_span(-_seconds_until(handoff['createdAt']))} ago",
+        "Deadline": _deadline(handoff),
+        "Workflow": card["workflowUrl"] or handoff["workflowId"],
+    }
+    _print(_line(f"{card['source']} → {card['target']}", "bold"))
+    _print(_pairs([(name, fact) for name, fact in facts.items() if fact]))
+    if card["context"]:
+        _print(Text("\nContext", "bold"))
+        _print(_pairs(card["context"]))
+
+
+def print_outcome(card: Json) -> None:
+    handoff = card["handoff"]
+    print(" ".join(harmless(card["standing"]).split()))
+    if handoff["lastError"] and handoff["stage"] != "failed":
+        _print(_line(f"Still trying: {handoff['lastError']}", "yellow"))
+
+
+def _pairs(pairs: Sequence[tuple[str, str | Text]]) -> Table:
+    table = Table.grid(
+        Column(style="dim", max_width=24, overflow="fold"), Column(overflow="fold"), padding=(0, 2)
+    )
+    for name, value in pairs:
+        table.add_row(_line(name), value if isinstance(value, Text) else Text(harmless(value)))
+    return table
+
+
+def _print(what: Table | Text) -> None:
+    console = Console(highlight=False, markup=False, emoji=False)
+    if console.is_terminal:
+        console.print(what)
+        return
+    # In a pipe, a row stays on one line, for grep and cut.
+    console.width = _PIPE_WIDTH
+    for line in console.render_lines(what, pad=False):
+        print("".join(segment.text for segment in line).rstrip())
+
+
+def _line(text: str, style: str = "") -> Text:
+    return Text(" ".join(harmless(text).split()), style)
+
+
+def _state(handoff: Json) -> Text:
+    return _line(state_of(handoff), _COLOURS.get(state_of(handoff), ""))
+
+
+def _deadline(handoff: Json) -> str | None:
+    if handoff["status"] != "offered" or not handoff["expiresAt"]:
+        return None
+    left = _seconds_until(handoff["expiresAt"])
+    return f"in {_span(left)}" if left > 0 else "passed"
+
+
+def _seconds_until(moment: str) -> float:
+    return (datetime.fromisoformat(moment) - datetime.now(UTC)).total_seconds()
+
+
+def _span(seconds: float) -> str:
+    for unit, size in _UNITS:
+        if seconds >= size:
+            return f"{round(seconds / size)} {unit}"
+    return f"{max(seconds, 0):.0f} s"
