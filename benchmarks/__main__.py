@@ -12,7 +12,7 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks.options import Options
+from benchmarks.options import PARTS, Options
 from benchmarks.system import CONTENDERS
 from cli.embedded.runtime import VERSIONS
 from cli.failure import Failure
@@ -26,7 +26,8 @@ _MAY_BE_ZERO = ("burst", "warm_up", "events")
 def parse() -> tuple[list[str], Options]:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("sections", nargs="*", metavar="SECTION", help=f"{', '.join(SECTIONS)} (compare)")
-    parser.add_argument("--only", nargs="+", choices=CONTENDERS, default=(), help="compare: who takes part")
+    parser.add_argument("--only", nargs="+", choices=CONTENDERS, default=(), help="compare, soak: who runs")
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS, help="wide: what to time")
     parser.add_argument("--quick", action="store_true", help="tiny sizes, to see that it works")
     for size in _SIZES:
         meaning = f"{size.metadata['meaning']} ({size.default})"
@@ -39,7 +40,9 @@ def parse() -> tuple[list[str], Options]:
     for name, value in sizes.items():
         if value < (least := 0 if name in _MAY_BE_ZERO else 1):
             parser.error(f"--{name.replace('_', '-')} must be at least {least}")
-    return given.sections or ["compare"], Options(tuple(dict.fromkeys(given.only)), **sizes)
+    return given.sections or ["compare"], Options(
+        tuple(dict.fromkeys(given.only)), tuple(given.parts), **sizes
+    )
 
 
 def machine() -> str:
@@ -66,8 +69,8 @@ def main() -> None:
     print(f"# Benchmarks\n\n{machine()}", flush=True)
     try:
         run_until_stopped(run)
-    except Failure as failure:
-        sys.exit(f"benchmarks: {failure}")
+    except* Failure as failures:
+        sys.exit(f"benchmarks: {failures.exceptions[0]}")
 
 
 main()

@@ -16,7 +16,7 @@ class Engine:
         self.url = f"http://{LOOPBACK}:{self._port}"
         # When it was told to start each handoff.
         self.told: defaultdict[str, list[float]] = defaultdict(list)
-        self.status = 202
+        self.refuses: set[str] = set()
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator["Engine"]:
@@ -29,6 +29,8 @@ class Engine:
             await runner.cleanup()
 
     async def _record(self, request: web.BaseRequest) -> web.Response:
-        body = await request.json()
-        self.told[body.get("handoffId")].append(time.monotonic())
-        return web.Response(status=self.status)
+        if request.method != "POST":  # `handoff doctor` asks only whether something answers.
+            return web.Response()
+        handoff_id = (await request.json()).get("handoffId")
+        self.told[handoff_id].append(time.monotonic())
+        return web.Response(status=422 if handoff_id in self.refuses else 202)

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+PARTS = ("routes", "direct", "commands", "pages")
+
 
 def _size(default: int, quick: int, meaning: str) -> Any:
     return field(default=default, metadata={"quick": quick, "meaning": meaning})
@@ -11,6 +13,7 @@ def _size(default: int, quick: int, meaning: str) -> Any:
 @dataclass(frozen=True)
 class Options:
     only: tuple[str, ...] = ()
+    parts: tuple[str, ...] = PARTS
     rounds: int = _size(3, 1, "compare, loaded: turns that each contender gets")
     samples: int = _size(12, 2, "compare, loaded: samples of each latency in a turn")
     burst: int = _size(80, 16, "compare: handoffs in a turn at 16 in flight; 0 leaves the rate out")
@@ -20,5 +23,6 @@ class Options:
     idle_seconds: int = _size(15, 2, "loaded: how long to watch the idle system")
     soak_seconds: int = _size(600, 10, "soak: its length")
     starts: int = _size(5, 1, "startup: starts of each kind")
-    repeats: int = _size(5, 1, "wide: samples of each route, command and page")
+    repeats: int = _size(5, 1, "wide: samples of each route, and of the direct path")
+    runs: int = _size(2, 1, "wide: samples of each command and page")
     percent: int = _size(100, 2, "wide: the large project's size, as a share of the full one")

@@ -5,6 +5,8 @@ from uuid import UUID, uuid4
 
 from benchmarks.system import System
 
+PROJECT_NAME = "Library loans"
+
 
 class Place(NamedTuple):
     project: UUID
@@ -16,7 +18,7 @@ WITH made AS (INSERT INTO workspaces (id, name) VALUES (%(id)s, 'Workspace'))
 INSERT INTO workspace_members (workspace_id, user_id, role) VALUES (%(id)s, %(user)s, 'owner')
 """
 _PROJECTS = """
-INSERT INTO projects (id, workspace_id, name) SELECT unnest(%(ids)s::uuid[]), %(workspace)s, 'Library loans'
+INSERT INTO projects (id, workspace_id, name) SELECT unnest(%(ids)s::uuid[]), %(workspace)s, %(name)s
 """
 _SESSIONS = """
 INSERT INTO sessions (id, project_id, kind, created_by)
@@ -53,7 +55,7 @@ async def workspace(system: System, user: str) -> UUID:
 async def projects(system: System, workspace: UUID, user: str, count: int, rules: int = 4) -> list[Place]:
     """Each with a session, no repository, and a story for each of its rules."""
     ids = [uuid4() for _ in range(count)]
-    await system.sql(_PROJECTS, ids=ids, workspace=workspace)
+    await system.sql(_PROJECTS, ids=ids, workspace=workspace, name=PROJECT_NAME)
     places = await sessions(system, ids, user)
     ids = [place.session for place in places]
     await system.sql(_BACKLOG, sessions=ids, type="artifact.business_rule", count=rules)

@@ -11,7 +11,7 @@ from benchmarks.seeding import Place
 from benchmarks.system import running
 
 _PARTS = 10
-_BATCH = 2 * IN_FLIGHT
+_BATCH = 4 * IN_FLIGHT
 
 
 async def run(options: Options) -> None:

@@ -9,6 +9,7 @@ from types import SimpleNamespace
 from fastapi import FastAPI
 
 from api import errors
+from api.body_limit import BodyLimit
 from api.credentials import ServiceTokens
 from api.routes.health import alive
 from benchmarks.peers.steps import Steps
@@ -19,7 +20,6 @@ from cli.server import listen, serve_http
 from cli.settings import from_environment
 from cli.tokens import user_tokens
 from cli.worker import open_engine
-from domain.wire import MAX_REQUEST_BYTES
 
 
 async def serve(stop: asyncio.Event) -> None:
@@ -29,7 +29,8 @@ async def serve(stop: asyncio.Event) -> None:
     logs.configure(settings.log_level)
     with closing(connections.open_database(settings)) as database:
         database.observers += [logs.log_facts, Metrics(database).count]
-        app = FastAPI(max_body_size=MAX_REQUEST_BYTES)
+        app = FastAPI()
+        app.add_middleware(BodyLimit)
         # All that the guards use.
         app.state.services = SimpleNamespace(
             database=database,
