@@ -15,13 +15,19 @@ from cli.settings import Settings, from_environment
 
 _SECRETS = "secrets.json"
 _RUNNING = "running.json"
+_RUNNING_PATHS = {"repos_dir", "adopt_dir", "pipeline"}
+_RUNNING_NAMES = _RUNNING_PATHS | {
+    *("host", "port", "url", "database_url", "engine_url", "service_token_header"),
+    *("temporal_address", "temporal_namespace", "temporal_ui_url", "jwt_issuer", "jwt_audience"),
+}
 _MADE_AT_FIRST_START = ("service_token", "jwt_secret", "signal_secret", "postgres_password")
 
 
 def load_settings() -> Settings:
     """The environment, with the home's values for whatever it leaves unset."""
     settings = from_environment()
-    return completed(settings, _read(settings.home / _SECRETS) | _read(settings.home / _RUNNING))
+    kept = _read(settings.home / _SECRETS) | _read(settings.home / _RUNNING)
+    return completed(settings, kept | {name: Path(kept[name]) for name in _RUNNING_PATHS if name in kept})
 
 
 def completed(settings: Settings, defaults: dict[str, Any]) -> Settings:
@@ -57,8 +63,9 @@ def ensure_secrets(home: Path) -> dict[str, Any]:
 
 def note_running(settings: Settings) -> None:
     """So that other commands on this home find the parts with no setting of their own."""
-    names = {"host", "port", "database_url", "temporal_address", "temporal_ui_url", "engine_url"}
-    _write(settings.home / _RUNNING, settings.model_dump(include=names, exclude_none=True))
+    _write(
+        settings.home / _RUNNING, settings.model_dump(mode="json", include=_RUNNING_NAMES, exclude_none=True)
+    )
 
 
 def _read(path: Path) -> dict[str, Any]:

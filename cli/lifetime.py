@@ -9,6 +9,10 @@ from typing import Any
 import uvloop
 
 _STOPPING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+# Past the grace that requests and activities get. A worker never finishes stopping while Temporal is away.
+_SHUTDOWN_SECONDS = 8
+
+Part = Callable[[], Coroutine[Any, Any, None]]
 
 
 def run_until_stopped(main: Callable[[asyncio.Event], Coroutine[Any, Any, None]]) -> None:
@@ -50,3 +54,26 @@ async def interruptible(stop: asyncio.Event) -> AsyncIterator[None]:
         if not stop.is_set():
             raise
         raise Interrupted from None
+
+
+@asynccontextmanager
+async def running(finishing: list[Part], background: list[Part], stop: asyncio.Event) -> AsyncIterator[None]:
+    """A part that breaks sets `stop`. At the end, the first kind gets time to finish and the rest is cut."""
+
+    def stop_if_broken(task: asyncio.Task[None]) -> None:
+        if not task.cancelled() and task.exception():
+            stop.set()
+
+    tasks = [asyncio.create_task(part()) for part in (*finishing, *background)]
+    for task in tasks:
+        task.add_done_callback(stop_if_broken)
+    try:
+        yield
+        await asyncio.wait(tasks[: len(finishing)], timeout=_SHUTDOWN_SECONDS)
+    finally:
+        for task in tasks:
+            task.cancel()
+        ended, _ = await asyncio.wait(tasks, timeout=1)
+    for task in ended:
+        if not task.cancelled():
+            task.result()

@@ -122,9 +122,9 @@ def sign(signal: str, workflow_id: str, user: str, note: str | None = None) -> N
 def show_pipeline() -> None:
     """Print the pipeline in force, as a file to start your own from."""
     from cli import pipeline_file
-    from cli.settings import from_environment
+    from cli.home import load_settings
 
-    path = from_environment().pipeline
+    path = load_settings().pipeline
     pipeline_file.load(path)
     print(pipeline_file.read_text(path), end="")
 

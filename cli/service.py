@@ -2,9 +2,9 @@
 
 import asyncio
 import socket
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Awaitable, Callable
 from contextlib import closing, suppress
-from typing import Any
+from functools import partial
 
 import structlog
 from temporalio.client import Client
@@ -14,6 +14,7 @@ from api.credentials import ServiceTokens
 from api.services import Services
 from cli import connections, logs
 from cli.failure import Failure
+from cli.lifetime import Part, running
 from cli.metrics import Metrics
 from cli.server import listen, serve_http
 from cli.settings import Settings
@@ -28,9 +29,6 @@ from store.database import Database, DatabaseUnavailable
 from store.listener import Listener
 
 log = structlog.get_logger()
-
-# Past the grace that requests and activities get. A worker never finishes stopping while Temporal is away.
-_SHUTDOWN_SECONDS = 8
 
 
 async def run(
@@ -60,49 +58,32 @@ async def run(
         metrics = Metrics(database)
         database.observers += [dispatcher.after_commit, logs.log_facts, metrics.count]
 
-        services = _services(settings, database, listener, client, metrics) if api else None
-        draining: list[Coroutine[Any, Any, None]] = []
-        background = [listener.run(), dispatcher.run()]
-        if api and services:
-            draining.append(serve_http(create_app(services), api, stop))
-        if worker:
-            draining.append(run_worker(settings, client, database, stop))
-            background += [
-                Reconciler(client, database, dispatcher).run(),
-                sweep_repositories(settings.repositories),
-            ]
-            if settings.webhook_url:
-                secret = settings.required("webhook_secret")
-                background.append(
-                    Notifier(database, listener, settings.webhook_url, secret, settings.public_url).run()
-                )
+        finishing: list[Part] = []
+        background: list[Part] = [listener.run, dispatcher.run]
+        if api:
+            app = create_app(_services(settings, database, listener, client, metrics))
+            finishing.append(partial(serve_http, app, api, stop))
         if settings.metrics_port:
             scraped = listen(settings.host, settings.metrics_port, "HANDOFF_METRICS_PORT")
-            draining.append(serve_http(metrics.app(), scraped, stop))
+            finishing.append(partial(serve_http, metrics.app(), scraped, stop))
+        if worker:
+            finishing.append(partial(run_worker, settings, client, database, stop))
+            background.append(Reconciler(client, database, dispatcher).run)
+            background.append(partial(sweep_repositories, settings.repositories))
+        if worker and settings.webhook_url:
+            secret = settings.required("webhook_secret")
+            background.append(
+                Notifier(database, listener, settings.webhook_url, secret, settings.public_url).run
+            )
         if when_ready:
-            background.append(_once_ready(database, client, when_ready))
+            background.append(partial(_once_ready, database, client, when_ready))
 
-        parts = [asyncio.create_task(part) for part in draining]
-        tasks = parts + [asyncio.create_task(part) for part in background]
-
-        def stop_if_broken(task: asyncio.Task[None]) -> None:
-            if not task.cancelled() and task.exception():
-                stop.set()
-
-        for task in tasks:
-            task.add_done_callback(stop_if_broken)
-        try:
+        log.info("service.started", api=settings.local_url if api else None, worker=worker)
+        async with running(finishing, background, stop):
             await stop.wait()
+            log.info("service.stopping")
             listener.close()
-            await asyncio.wait(parts, timeout=_SHUTDOWN_SECONDS)
-            await dispatcher.confirm()
-        finally:
-            for task in tasks:
-                task.cancel()
-            await asyncio.wait(tasks, timeout=1)
-        for task in tasks:
-            if task.done() and not task.cancelled():
-                task.result()
+        await dispatcher.confirm()
 
 
 async def _temporal(settings: Settings, stop: asyncio.Event) -> Client | None:

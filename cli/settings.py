@@ -29,11 +29,16 @@ def _postgres_url(value: str) -> str:
     from psycopg.conninfo import conninfo_to_dict
 
     try:
-        if value.startswith(("postgresql://", "postgres://")) and conninfo_to_dict(value) is not None:
-            return value
+        parts = conninfo_to_dict(value) if value.startswith(("postgresql://", "postgres://")) else None
     except ProgrammingError:
-        pass  # Its text may repeat the password.
-    raise ValueError("must be a plain postgresql://user:password@host:port/database URL")
+        parts = None  # Its text may repeat the password.
+    # A raw @ or / spills the password into parts that the driver's errors repeat.
+    if parts is None or any("@" in str(parts.get(name)) for name in ("host", "port", "dbname")):
+        raise ValueError(
+            "must be a plain postgresql://user:password@host:port/database URL, "
+            "with any @, / or % in the password percent-encoded"
+        )
+    return value
 
 
 def _host_and_port(value: str) -> str:

@@ -21,7 +21,7 @@ def roles_of(user_id: str) -> UUID:
     return uuid5(NAMESPACE_URL, user_id)
 
 
-def _with_roles(user_id: Any) -> Select[*tuple[Any, ...]]:
+def with_roles(user_id: Any) -> Select[*tuple[Any, ...]]:
     own, inherited = project_members.c, workspace_members.c
     return (
         select(projects, own.role.label("project_role"), inherited.role.label("workspace_role"))
@@ -33,7 +33,7 @@ def _with_roles(user_id: Any) -> Select[*tuple[Any, ...]]:
     )
 
 
-_PROJECT = _with_roles(bindparam("user")).where(projects.c.id == bindparam("project"))
+_PROJECT = with_roles(bindparam("user")).where(projects.c.id == bindparam("project"))
 
 
 def role_in(tx: Tx, project_id: UUID, user_id: str) -> Role | None:
@@ -59,7 +59,7 @@ def ids_visible_to(user_id: str) -> CompoundSelect[Any]:
 
 
 def visible_to(tx: Tx, user_id: str, window: Window) -> Page[Project]:
-    query = _with_roles(user_id).where(projects.c.id.in_(ids_visible_to(user_id)))
+    query = with_roles(user_id).where(projects.c.id.in_(ids_visible_to(user_id)))
     return page(tx, query, projects.c.position, window, _project)
 
 

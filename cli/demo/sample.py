@@ -45,5 +45,6 @@ async def invitation(settings: Settings) -> str:
         "\nOffer a handoff in the sample project, as an engine would:\n\n"
         f"  curl {settings.local_url}/internal/sessions/{session_id}/handoffs -H {credential} "
         f"-H 'Content-Type: application/json' -d {shlex.quote(json.dumps(body, ensure_ascii=False))}\n\n"
-        f"Then decide it in the console: `handoff login {USER}` prints the link.\n"
+        f"Then decide it in the console: `handoff login {USER}` prints the link. For the examples:\n\n"
+        f"  export PROJECT_ID={project_id} SESSION_ID={session_id}\n"
     )
