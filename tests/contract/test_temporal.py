@@ -45,17 +45,7 @@ def test_it_is_accepted_automatically_as_over_http(project):
 
 def test_a_signal_sent_with_the_start_is_not_lost(project):
     workflow = Workflow(project, f"handoff-{str(uuid4()).upper()}")
-    offer = {"projectId": project.id, "sessionId": project.session_id, "fromAgent": "po", "toAgent": "qa"}
-    workflow.with_client(
-        lambda client: client.start_workflow(
-            "Handoff",
-            offer,
-            id=workflow.id,
-            task_queue="handoffs",
-            start_signal="reject",
-            start_signal_args=[workflow.signed("reject")],
-        )
-    )
+    workflow.start_with_signal("reject")
     assert (workflow.result()["status"], workflow.result()["workflowId"]) == ("rejected", workflow.id)
 
 
@@ -126,8 +116,7 @@ def test_a_forged_resume_starts_no_agent(project):
 def test_starting_a_finished_handoffs_id_again_repeats_nothing(project):
     workflow = Workflow.of(project, project.activate())
     first = workflow.result()
-    offer = {"projectId": project.id, "sessionId": project.session_id, "fromAgent": "po", "toAgent": "qa"}
-    assert workflow.start(offer).result() == first
+    assert workflow.start(workflow.argument("qa")).result() == first
     assert len(project.engine_calls) == 1
 
 

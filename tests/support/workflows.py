@@ -34,13 +34,12 @@ class Workflow:
 
     @classmethod
     def offer(cls, project, to="staff", source="po", **more):
-        argument = {
-            "projectId": project.id,
-            "sessionId": project.session_id,
-            "fromAgent": source,
-            "toAgent": to,
-        }
-        return cls(project, f"handoff-{uuid4()}").start(argument | more)
+        workflow = cls(project, f"handoff-{uuid4()}")
+        return workflow.start(workflow.argument(to, source) | more)
+
+    def argument(self, to="staff", source="po"):
+        where = {"projectId": self.project.id, "sessionId": self.project.session_id}
+        return where | {"fromAgent": source, "toAgent": to}
 
     def with_client(self, work):
         async def run():
@@ -51,11 +50,13 @@ class Workflow:
     def with_handle(self, work):
         return self.with_client(lambda client: work(client.get_workflow_handle(self.id)))
 
-    def start(self, *args):
-        self.with_client(
-            lambda client: client.start_workflow("Handoff", args=args, id=self.id, task_queue="handoffs")
-        )
+    def start(self, *args, **options):
+        options |= {"args": args, "id": self.id, "task_queue": "handoffs"}
+        self.with_client(lambda client: client.start_workflow("Handoff", **options))
         return self
+
+    def start_with_signal(self, name):
+        return self.start(self.argument(), start_signal=name, start_signal_args=[self.signed(name)])
 
     def signal(self, name, *args):
         self.with_handle(lambda handle: handle.signal(name, args=args))
