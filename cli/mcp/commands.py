@@ -20,9 +20,12 @@ def mcp(
         raise Failure("This needs the optional extra `mcp`. In Handoff's source, run: pip install '.[mcp]'")
 
     import asyncio
+    import signal
 
     from cli.home import load_settings
     from cli.mcp.server import serve
     from cli.mcp.tools import Binding
 
+    # The SDK's read of standard input cannot be cancelled, and there is nothing to save: Ctrl-C just ends it.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
     asyncio.run(serve(load_settings(), Binding.checked(project, session, agent)))

@@ -1,5 +1,6 @@
 """`handoff mcp` as a real subprocess, called by the SDK's own client."""
 
+import signal
 import subprocess
 import sys
 from contextlib import ExitStack, contextmanager
@@ -238,6 +239,20 @@ def test_a_bad_start_gets_one_line(tmp_path, agent, said):
 
     [line] = started.stderr.splitlines()
     assert (started.returncode, started.stdout) == (1, "") and said in line
+
+
+def test_ctrl_c_ends_a_server_that_waits_for_its_client(tmp_path):
+    command = [HANDOFF, *bound_to(uuid4(), uuid4(), "po")]
+    env = environment(home=tmp_path, port=free_port(), service_token=uuid4().hex)
+    with subprocess.Popen(
+        command, env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+    ) as server:
+        print('{"jsonrpc": "2.0", "id": 1, "method": "ping"}', file=server.stdin, flush=True)
+        assert '"id":1' in server.stdout.readline()
+
+        server.send_signal(signal.SIGINT)
+
+        assert server.wait(10) == -signal.SIGINT
 
 
 def test_without_the_extra_one_line_says_how_to_get_it(tmp_path):
