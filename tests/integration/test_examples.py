@@ -51,10 +51,8 @@ def test_the_bare_sdk_offers_and_accepts_in_the_sample_project(deploy):
     deployment = deploy(engine_url=None)
     up = Process(["up", "--demo-engine"], deployment.folder / "up.log", **deployment.settings)
     deployment.processes.append(up)
-    sample = eventually(
-        lambda: re.search(r'sessions/([\w-]+)/handoffs.*"projectId": "([\w-]+)"', up.output), 60
-    )
-    session_id, project_id = sample.groups()
+    sample = eventually(lambda: re.search(r"export PROJECT_ID=(\S+) SESSION_ID=(\S+)\n", up.output), 60)
+    project_id, session_id = sample.groups()
     known = ("signal_secret", "temporal_address", "temporal_namespace")
 
     def run():

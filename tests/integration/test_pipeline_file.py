@@ -169,9 +169,9 @@ def test_a_subagent_may_be_the_source_of_a_rule():
 def test_show_prints_the_pipeline_in_force_as_a_file_that_passes_the_check(tmp_path):
     own = tmp_path / "own.toml"
     own.write_text('[agents."編集者"]\n', encoding="utf-8-sig", newline="\r\n")
-    assert handoff("pipeline", "show", pipeline=own).stdout == '[agents."編集者"]\n'
+    assert handoff("pipeline", "show", pipeline=own, home=tmp_path).stdout == '[agents."編集者"]\n'
 
-    own.write_text(handoff("pipeline", "show").stdout)
+    own.write_text(handoff("pipeline", "show", home=tmp_path).stdout)
     checked = handoff("pipeline", "check", own)
 
     assert (checked.returncode, checked.stdout) == (0, f"{own} is valid. Agents: 8. Auto-accept rules: 1.\n")
