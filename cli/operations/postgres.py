@@ -31,25 +31,29 @@ _END_OF_ROWS = b"\\.\n"
 def reached(*, may_create: bool) -> Iterator[Settings]:
     """The settings, with an outside database, that of a running `handoff up`, or the home's, started here."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that it too cleans up.
-    settings = from_environment()
-    data = settings.home / "postgres"
+    given, completed = from_environment(), home.load_settings()
+    if given.database_url:
+        yield completed
+        return
+    data = given.home / "postgres"
+    none_here = Failure(f"{given.home} has no database. Set HANDOFF_HOME or HANDOFF_DATABASE_URL.")
+    if not (may_create or given.home.exists()):
+        raise none_here
     with ExitStack() as stack:
-        if settings.database_url is None:
-            if not (may_create or data.exists() or home.load_settings().database_url):
-                raise Failure(f"{settings.home} has no database. Set HANDOFF_HOME or HANDOFF_DATABASE_URL.")
-            try:
-                stack.enter_context(home.locked(settings.home))
-            except Failure:
-                if (settings := home.load_settings()).database_url is None:
-                    raise
-            else:
-                if not (may_create or data.exists()):
-                    raise Failure("The last `handoff up` used an outside database. Set HANDOFF_DATABASE_URL.")
-                password = home.ensure_secrets(settings.home)["postgres_password"]
-                server = Postgres(programs(settings), data, password, settings.postgres_port)
-                stack.callback(lambda: asyncio.run(server.stop()))
-                asyncio.run(server.start())
-                settings = settings.model_copy(update={"database_url": server.url})
+        try:
+            stack.enter_context(home.locked(given.home))
+        except Failure:
+            if completed.database_url is None:  # Whoever has the home is still starting.
+                raise
+            settings = completed
+        else:
+            if not (may_create or data.exists()):
+                raise none_here
+            password = home.ensure_secrets(given.home)["postgres_password"]
+            server = Postgres(programs(given), data, password, given.postgres_port)
+            stack.callback(lambda: asyncio.run(server.stop()))
+            asyncio.run(server.start())
+            settings = given.model_copy(update={"database_url": server.url})
         yield settings
 
 

@@ -1,0 +1,9 @@
+# The same tuning as the embedded server's: fewer and quicker trips between server and worker.
+system.enableActivityEagerExecution:
+  - value: true
+history.transferProcessorMaxPollRPS:
+  - value: 1000
+matching.numTaskqueueReadPartitions:
+  - value: 1
+matching.numTaskqueueWritePartitions:
+  - value: 1

@@ -1,0 +1,107 @@
+"""The Temporal UI, in Chromium, as an operator uses it."""
+
+import re
+from urllib.parse import quote
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.support.browser import chromium
+from tests.support.project import ASYNC, ok
+
+HOSTILE = "**b** [x](/y) ![i](/z) <b>h</b> `c` &amp; ~~s~~ http://a.invalid a@b.invalid $m$ (c) 1/2 -- \\"
+expect.set_options(timeout=30_000)
+
+
+class Ui:
+    def __init__(self, page, deployment):
+        self.page = page
+        root = deployment.settings["temporal_ui_url"]
+        self.workflows = f"{root}/namespaces/{deployment.settings['temporal_namespace']}/workflows"
+        page.route(lambda url: not url.startswith(f"{root}/"), lambda route: route.abort())
+
+    def filtered(self, query, rows):
+        """The list lags, and does not refresh itself."""
+        for _ in range(30):
+            with self.page.expect_response(
+                lambda answer: "/workflows?" in answer.url and "/api/" in answer.url
+            ) as listed:
+                self.page.goto(f"{self.workflows}?query={quote(query)}")
+            if len(listed.value.json().get("executions", [])) == rows:
+                break
+        found = self.page.get_by_role("row").filter(has_text="handoff-")
+        expect(found).to_have_count(rows)
+        return found
+
+    def show_columns(self):
+        self.page.get_by_test_id("workflows-summary-table-configuration-button").click()
+        for action in ("Remove Run ID", "Remove Type", "Remove End", "Add HandoffTo", "Add HandoffState"):
+            self.page.get_by_role("button", name=f"{action} column").click()
+        self.page.reload()
+
+    def open(self, handoff, tab):
+        self.page.goto(f"{self.workflows}/{handoff['workflowId']}")
+        self.page.get_by_role("tab", name=tab).click()
+
+    def labels(self, handoff):
+        """The summary and the current details, which the UI renders as Markdown, each in a frame."""
+        self.open(handoff, "User Metadata")
+        frames = self.page.locator("iframe")
+        expect(frames).to_have_count(2)
+        return [frame.content_frame.locator("main") for frame in frames.all()]
+
+
+@pytest.fixture(scope="module")
+def ui(stack):
+    with chromium() as browser:
+        yield Ui(browser.new_page(), stack)
+
+
+def test_the_list_shows_target_and_state_and_is_filtered_by_each_search_attribute(ui, project):
+    waiting, active = project.offer("arquiteto"), project.activate("staff")
+    ours = f'HandoffProject="{project.id}"'
+    expect(ui.filtered(f'{ours} AND HandoffState="active"', 1)).to_contain_text(active["workflowId"])
+    ui.filtered(ours, 2)
+    ui.show_columns()
+    row = ui.filtered(f'{ours} AND HandoffTo="arquiteto"', 1)
+    expect(row).to_contain_text(re.compile(f"{waiting['workflowId']}.*arquiteto.*offered", re.DOTALL))
+
+
+def test_a_waiting_offer_says_what_it_waits_for(ui, project):
+    project.add_rule()
+    offer = project.offer("arquiteto")
+    ui.filtered(f'HandoffProject="{project.id}"', 1)
+    summary, details = ui.labels(offer)
+    expect(summary).to_have_text("PO → Arquiteto")
+    expect(details).to_contain_text("Waits for a person, because some business rules are cited by no story.")
+
+
+def test_a_failing_step_shows_its_attempts_and_last_error(ui, project):
+    project.engine_answers(503)
+    handoff = ok(project.decide("accept", project.offer(), headers=ASYNC))
+    try:
+        ui.filtered(f'HandoffProject="{project.id}" AND HandoffState="activating"', 1)
+        expect(ui.labels(handoff)[1]).to_contain_text("Waits for the engine.")
+        ui.page.get_by_role("tab", name="Pending Activities").click()
+        expect(ui.page.get_by_text("The engine answered HTTP 503.").first).to_be_visible()
+        expect(ui.page.get_by_text(re.compile(r"\b([2-9]|\d\d+) of Unlimited"))).to_be_visible()
+    finally:
+        project.engine_answers(202)
+
+
+def test_markdown_in_an_agent_s_id_or_a_note_stays_text(ui, project):
+    offer = project.offer(HOSTILE, "- # 1. x")
+    ok(project.decide("reject", offer, {"note": f"{HOSTILE}\n\n# h\n- l\n| a |\n|---|"}))
+    ui.filtered(f'HandoffProject="{project.id}" AND HandoffState="rejected"', 1)
+    summary, details = ui.labels(offer)
+    expect(summary).to_have_text(f"- # 1. x → {HOSTILE}"[:80] + "…")
+    expect(details).to_contain_text(f"The offer to {HOSTILE} was rejected")
+    expect(details).to_contain_text(f"{HOSTILE} # h - l | a | |---|")
+    tags = "main => [...main.querySelectorAll('*')].map(each => each.localName)"
+    assert (summary.evaluate(tags), details.evaluate(tags)) == (["p"], ["p", "strong", "p"])
+
+
+@pytest.mark.parametrize("character", ["\\", "😀", '"', "1/"])
+def test_temporal_takes_the_summary_of_the_longest_names(ui, project, character):
+    project.offer((character * 100)[:100], (character * 99)[:99])
+    ui.filtered(f'HandoffProject="{project.id}"', 1)
