@@ -43,7 +43,6 @@ class Line(Wire):
     created_at: datetime
     sentence: str
     detail: str | None = None
-    handoff_id: str | None = None
     # What the engine logged. None where it is too large for a list.
     fields: Fields | None
 
@@ -100,8 +99,7 @@ def _line(tx: Tx, row: Row) -> Line:
     actor, event = Actor(**row.actor), {"seq": row.seq, "type": row.type, "created_at": row.created_at}
     if row.payload is not None:
         sentence, detail = sentences.tell(tx.pipeline, row.type, actor, row.payload)
-        handoff_id = row.payload.get("handoffId")
-        return Line(**event, sentence=sentence, detail=detail, handoff_id=handoff_id, fields=[])
+        return Line(**event, sentence=sentence, detail=detail, fields=[])
     who = sentences.name_of(tx.pipeline, actor)
     if row.rule:
         return Line(**event, sentence=f"{who} stated a business rule.", detail=row.rule, fields=[])

@@ -1,4 +1,4 @@
-"""A real Chromium for the console's tests. `python -m tests.support.browser` installs one if there is none."""
+"""A real Chromium for the tests. `python -m tests.support.browser` installs one if there is none."""
 
 import os
 import shutil

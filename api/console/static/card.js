@@ -3,7 +3,19 @@
 import { begin, get, projectPath, provisioningPage, sessionPath } from "./api.js";
 import { h } from "./dom.js";
 import { activate } from "./execution.js";
-import { ago, ahead, badge, button, field, meta, notice, secondsUntil, sessionName, theirs, written } from "./parts.js";
+import {
+  ago,
+  ahead,
+  badge,
+  button,
+  field,
+  meta,
+  notice,
+  secondsUntil,
+  sessionName,
+  theirs,
+  written,
+} from "./parts.js";
 
 const STATES = {
   offered: ["warn", "Waiting"],
@@ -16,7 +28,7 @@ const STATES = {
   expired: ["plain", "Expired"],
   superseded: ["plain", "Superseded"],
 };
-const STEPS = { provisioning: "Repository", activating: "Start", active: "Active" };
+const STEPS = { provisioning: "Repository", activating: "Activation", active: "Active" };
 const URGENT_SECONDS = 3600;
 const MOVING_PACE_MS = 500;
 
@@ -27,13 +39,17 @@ const pathOf = ({ handoff }) => `${sessionPath(handoff.projectId, handoff.sessio
 export const needsAPerson = (card) => card.sessionOpen && ["offered", "failed"].includes(stateOf(card));
 
 /** Not every change of stage is an event, so a page looks more often while one is expected. */
-export const paceFor = (cards) => cards.some((card) => isMoving(card) && !card.handoff.lastError) && MOVING_PACE_MS;
+export const paceFor = (cards) =>
+  cards.some((card) => isMoving(card) && !card.handoff.lastError) && MOVING_PACE_MS;
 
 export function handoffCard(view, card, { withPlace, highlighted, onTouch, onDismiss } = {}) {
   const { handoff } = card;
   const state = stateOf(card);
   const [tone, label] = state === "active" && !card.sessionOpen ? ["plain", "Ended"] : STATES[state];
-  const arrow = [h("span", { class: "arrow", "aria-hidden": true }, " → "), h("span", { class: "unseen" }, "to ")];
+  const arrow = [
+    h("span", { class: "arrow", "aria-hidden": true }, " → "),
+    h("span", { class: "unseen" }, "to "),
+  ];
   return h(
     "article",
     {
@@ -73,9 +89,12 @@ function particulars(card, withPlace) {
     withPlace && h("a", { href: session }, theirs(sessionName(card.sessionName, handoff.sessionId))),
     [card.manual ? "Offered by hand " : "Offered ", ago(handoff.createdAt)],
     handoff.status === "offered" && deadline(handoff.expiresAt),
-    handoff.decidedBy?.kind === "user" && [`${handoff.stage ? "Accepted" : "Rejected"} by `, theirs(card.decider)],
+    handoff.decidedBy?.kind === "user" && [
+      `${handoff.stage ? "Accepted" : "Rejected"} by `,
+      theirs(card.decider),
+    ],
     h("code", { title: handoff.id }, handoff.id.slice(0, 8)),
-    card.workflowUrl && h("a", workflow, "Workflow"),
+    card.workflowUrl && h("a", workflow, "Temporal"),
   );
 }
 
@@ -100,12 +119,20 @@ function stages(card) {
   const { stage } = card.handoff;
   const at = card.stages.indexOf(stage === "failed" ? "activating" : stage);
   const markOf = (step, index) => {
-    if ((step === "provisioning" && lacksRepository(card)) || (index === at && stage === "failed")) return "failed";
+    if ((step === "provisioning" && lacksRepository(card)) || (index === at && stage === "failed"))
+      return "failed";
     if (index < at || stage === "active") return "done";
     return index === at ? "under way" : "to come";
   };
-  const steps = [["Accepted", "done"], ...card.stages.map((step, index) => [STEPS[step], markOf(step, index)])];
-  return h("ol", { class: "stages", "aria-label": "Stages" }, steps.map(([name, mark]) => step(name, mark)));
+  const steps = [
+    ["Accepted", "done"],
+    ...card.stages.map((step, index) => [STEPS[step], markOf(step, index)]),
+  ];
+  return h(
+    "ol",
+    { class: "stages", "aria-label": "Stages" },
+    steps.map(([name, mark]) => step(name, mark)),
+  );
 }
 
 export function step(name, mark) {
@@ -117,7 +144,8 @@ function context(view, card) {
   const key = `context ${id}`;
   const fields = card.context ?? view.state.get(key);
   if (fields?.length === 0 && !artifactId) return null;
-  const load = () => view.attempt(key, async () => view.set(key, (await get(`console/${pathOf(card)}`)).context));
+  const load = () =>
+    view.attempt(key, async () => view.set(key, (await get(`console/${pathOf(card)}`)).context));
   return h(
     "details",
     { open: needsAPerson(card) },
@@ -137,12 +165,16 @@ function controls(view, card, onTouch, onDismiss) {
     return begin(`${pathOf(card)}/${action}`, body);
   };
   const act = (label, action) =>
-    may(action) && button(label, { kind: "primary", inert, onclick: () => view.attempt(id, () => send(action)) });
+    may(action) &&
+    button(label, { kind: "primary", inert, onclick: () => view.attempt(id, () => send(action)) });
   const asking = `rejecting ${id}`;
   const ask = (open) => {
     onTouch?.();
     view.set(asking, open);
-    document.getElementById(`handoff-${id}`).querySelector(open ? "textarea" : "[name=reject]").focus();
+    document
+      .getElementById(`handoff-${id}`)
+      .querySelector(open ? "textarea" : "[name=reject]")
+      .focus();
   };
   if (may("reject") && view.state.get(asking)) return rejection(view, id, send, () => ask(false));
   const items = [

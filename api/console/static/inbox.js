@@ -4,7 +4,7 @@
 import { get } from "./api.js";
 import { handoffCard, paceFor } from "./card.js";
 import { h } from "./dom.js";
-import { button, count, empty, number, pageHead, sectionHead } from "./parts.js";
+import { button, count, empty, pageHead, sectionHead } from "./parts.js";
 
 const PAGE = 25;
 
@@ -41,7 +41,7 @@ export function inboxPage(view) {
     return h(
       "section",
       { id: list.state, class: "stack", "aria-label": list.title, tabindex: -1 },
-      sectionHead(list.title, h("span", { class: "muted" }, total > 1 && `${number(total)}, oldest first`)),
+      sectionHead(list.title, h("span", { class: "muted" }, total > 1 && "Oldest first")),
       cards,
       (cursors.length > 0 || nextCursor) &&
         h(
@@ -56,7 +56,8 @@ export function inboxPage(view) {
   return {
     load: () => Promise.all(lists.map(load)),
     pace: (pages) => paceFor(pages.flatMap((page) => page.items)),
-    title: ([failed, offered]) => (failed.total + offered.total ? `Inbox (${failed.total + offered.total})` : "Inbox"),
+    title: ([failed, offered]) =>
+      failed.total + offered.total ? `Inbox (${failed.total + offered.total})` : "Inbox",
     render(pages) {
       const sections = lists.map((list, index) => section(list, pages[index]));
       return h(

@@ -92,7 +92,11 @@ function invitation(problem, ...more) {
     { class: "panel sign-in" },
     h("h1", null, "Sign in"),
     problem && notice("bad", problem),
-    h("p", null, "Run this where Handoff runs, or ask its operator to. It prints a link that signs you in once."),
+    h(
+      "p",
+      null,
+      "Run this where Handoff runs, or ask its operator to. It prints a link that signs you in once.",
+    ),
     h("pre", null, "handoff login YOUR_USER_ID"),
     h("p", { class: "muted" }, "Behind an identity proxy, reload this page instead."),
     more,
@@ -109,7 +113,10 @@ function show(title, content) {
 function drawBar(path = "") {
   const inProjects = path.startsWith("/projects");
   const link = (href, label, current) => h("a", { href, "aria-current": current && "page" }, label);
-  draw(document.getElementById("nav"), me && [link("#/", "Inbox", !inProjects), link("#/projects", "Projects", inProjects)]);
+  draw(
+    document.getElementById("nav"),
+    me && [link("#/", "Inbox", !inProjects), link("#/projects", "Projects", inProjects)],
+  );
   draw(
     document.getElementById("account"),
     me && h("span", { class: "user", title: me.userId }, theirs(me.userId)),

@@ -35,8 +35,13 @@ export function notice(tone, ...children) {
 
 /** An inert button keeps its place in the tab order, so that its description can be heard. */
 export function button(label, { kind = "", inert = false, onclick, type = "button", ...props } = {}) {
-  const handler = inert ? (event) => event.preventDefault() : onclick;
-  return h("button", { type, class: `button ${kind}`, "aria-disabled": inert, onclick: handler, ...props }, label);
+  // The second half of a double click may land on the control that has taken the first one's place.
+  const handler = (event) => void (inert || event.detail > 1 ? event.preventDefault() : onclick?.());
+  return h(
+    "button",
+    { type, class: `button ${kind}`, "aria-disabled": inert, onclick: handler, ...props },
+    label,
+  );
 }
 
 export function empty(heading, advice, ...more) {
@@ -44,7 +49,11 @@ export function empty(heading, advice, ...more) {
 }
 
 export function meta(...items) {
-  return h("p", { class: "meta" }, items.map((item) => item && h("span", null, item)));
+  return h(
+    "p",
+    { class: "meta" },
+    items.map((item) => item && h("span", null, item)),
+  );
 }
 
 /** `trail` is the project that the page lies in, or empty for a project's own page. */
@@ -66,7 +75,12 @@ export function sectionHead(title, aside) {
 }
 
 export function panel(title, aside, ...children) {
-  return h("section", { class: "panel", "aria-label": title, tabindex: -1 }, sectionHead(title, aside), children);
+  return h(
+    "section",
+    { class: "panel", "aria-label": title, tabindex: -1 },
+    sectionHead(title, aside),
+    children,
+  );
 }
 
 export function facts(pairs, kind = "") {
@@ -76,7 +90,10 @@ export function facts(pairs, kind = "") {
 
 /** What an agent wrote, as the server's pairs of name and text. */
 export function written(fields) {
-  return facts(fields.map(([name, text]) => [theirs(name), theirs(text)]), "written");
+  return facts(
+    fields.map(([name, text]) => [theirs(name), theirs(text)]),
+    "written",
+  );
 }
 
 export function field(label, control, hint) {

@@ -3,7 +3,20 @@
 import { get, post, projectPath, provisioningPage, sessionPath } from "./api.js";
 import { h } from "./dom.js";
 import { executionPanel } from "./execution.js";
-import { ago, badge, button, count, field, meta, more, number, pageHead, panel, sessionName, theirs } from "./parts.js";
+import {
+  ago,
+  badge,
+  button,
+  count,
+  field,
+  meta,
+  more,
+  number,
+  pageHead,
+  panel,
+  sessionName,
+  theirs,
+} from "./parts.js";
 import { repositoryFacts } from "./provisioning.js";
 
 const MOVING_PACE_MS = 700;
@@ -16,7 +29,8 @@ export function projectPage(view, { projectId }) {
   };
   return {
     load: () => get(`console/${projectPath(projectId)}`, limits),
-    pace: ({ execution: { latest } }) => latest?.stage === "activating" && !latest.lastError && MOVING_PACE_MS,
+    pace: ({ execution: { latest } }) =>
+      latest?.stage === "activating" && !latest.lastError && MOVING_PACE_MS,
     title: ({ project }) => project.name,
     render: (data) => [
       pageHead({
@@ -27,7 +41,12 @@ export function projectPage(view, { projectId }) {
       h(
         "div",
         { class: "columns" },
-        h("div", { class: "stack" }, sessions(view, data, widen("sessions")), backlog(data.backlog, widen("rules"))),
+        h(
+          "div",
+          { class: "stack" },
+          sessions(view, data, widen("sessions")),
+          backlog(data.backlog, widen("rules")),
+        ),
         h("div", { class: "stack" }, repository(data), executionPanel(view, data)),
       ),
     ],
@@ -75,7 +94,11 @@ function sessionRow(session) {
 
 function backlog({ rules, uncoveredCount, uncovered }, showMore) {
   if (!rules) {
-    return panel("Backlog", null, h("p", { class: "muted" }, "No business rules yet. They appear as agents state them."));
+    return panel(
+      "Backlog",
+      null,
+      h("p", { class: "muted" }, "No business rules yet. They appear as agents state them."),
+    );
   }
   const covered = rules - uncoveredCount;
   return panel(
@@ -85,7 +108,11 @@ function backlog({ rules, uncoveredCount, uncovered }, showMore) {
     h("progress", { value: covered, max: rules, "aria-label": "Covered rules" }),
     uncoveredCount > 0 && [
       h("h3", null, "No story cites these"),
-      h("ul", { class: "rules" }, uncovered.map((title) => h("li", null, theirs(title)))),
+      h(
+        "ul",
+        { class: "rules" },
+        uncovered.map((title) => h("li", null, theirs(title))),
+      ),
       more(uncovered.length, uncoveredCount, showMore),
     ],
   );
@@ -95,6 +122,8 @@ function repository({ project, repository }) {
   return panel(
     "Repository",
     h("a", { href: provisioningPage(project.id) }, "Provisioning"),
-    repository ? repositoryFacts(repository) : h("p", { class: "muted" }, "This project has no repository yet."),
+    repository
+      ? repositoryFacts(repository)
+      : h("p", { class: "muted" }, "This project has no repository yet."),
   );
 }

@@ -24,7 +24,13 @@ async function everyProject() {
 function row(project) {
   const name = h("span", { class: "grow" }, h("strong", null, theirs(project.name)));
   const made = h("span", { class: "muted" }, "Created ", ago(project.createdAt));
-  const link = h("a", { href: `#/${projectPath(project.id)}` }, name, made, badge("plain bare", project.myRole));
+  const link = h(
+    "a",
+    { href: `#/${projectPath(project.id)}` },
+    name,
+    made,
+    badge("plain bare", project.myRole),
+  );
   return h("li", { key: project.id }, link);
 }
 

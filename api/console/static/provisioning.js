@@ -43,14 +43,23 @@ export function provisioningPage(view, { projectId }) {
         title: "Provisioning",
         below: h("p", { class: "muted" }, "A project has one repository, created here or adopted."),
       }),
-      h("div", { class: "columns" }, h("div", { class: "stack" }, choices(view, path, data)), bootstrap(data)),
+      h(
+        "div",
+        { class: "columns" },
+        h("div", { class: "stack" }, choices(view, path, data)),
+        bootstrap(data),
+      ),
     ],
   };
 }
 
 function choices(view, path, { repository, mayMaintain, underWay, providers }) {
   if (repository) {
-    const back = h("div", { class: "actions" }, h("a", { class: "button", href: `#/${path}` }, "Back to the project"));
+    const back = h(
+      "div",
+      { class: "actions" },
+      h("a", { class: "button", href: `#/${path}` }, "Back to the project"),
+    );
     return panel("Repository", badge("good", "Ready"), repositoryFacts(repository), back);
   }
   if (!mayMaintain) {
@@ -66,9 +75,17 @@ function creation(view, path, underWay) {
   return panel(
     "Create a local repository",
     null,
-    h("p", { class: "muted" }, "A bare git repository on Handoff’s own disk, with its first commits and branches."),
+    h(
+      "p",
+      { class: "muted" },
+      "A bare git repository on Handoff’s own disk, with its first commits and branches.",
+    ),
     view.problem("create"),
-    h("div", { class: "actions" }, button(inert ? "Creating…" : "Create repository", { kind: "primary", inert, onclick })),
+    h(
+      "div",
+      { class: "actions" },
+      button(inert ? "Creating…" : "Create repository", { kind: "primary", inert, onclick }),
+    ),
   );
 }
 
@@ -89,7 +106,9 @@ function adoption(view, path, providers) {
       "form",
       { class: "inline", onsubmit },
       field("Provider", h("select", { onchange }, options)),
-      provider === "local" ? field("Path", input, "(in HANDOFF_ADOPT_DIR)") : field("Name", input, "(owner/name)"),
+      provider === "local"
+        ? field("Path", input, "(in HANDOFF_ADOPT_DIR)")
+        : field("Name", input, "(owner/name)"),
       button("Adopt", { type: "submit", inert: view.isBusy("adopt") }),
     ),
   );

@@ -3,13 +3,29 @@
 import { begin, get, post, sessionPath } from "./api.js";
 import { handoffCard, needsAPerson, paceFor } from "./card.js";
 import { h } from "./dom.js";
-import { ago, button, empty, field, meta, more, notice, pageHead, panel, sectionHead, sessionName, theirs } from "./parts.js";
+import {
+  ago,
+  button,
+  empty,
+  field,
+  meta,
+  more,
+  notice,
+  pageHead,
+  panel,
+  sectionHead,
+  sessionName,
+  theirs,
+} from "./parts.js";
 import { Timeline } from "./timeline.js";
 
 export function sessionPage(view, { projectId, sessionId, query }) {
   const path = sessionPath(projectId, sessionId);
   const timeline = new Timeline(view, path);
-  const wanted = query.get("handoff")?.toLowerCase().match(/^[0-9a-f-]{36}/)?.[0];
+  const wanted = query
+    .get("handoff")
+    ?.toLowerCase()
+    .match(/^[0-9a-f-]{36}/)?.[0];
   let limit = 30;
   // Those that needed a person come first, and stay there: a card must not move from under the pointer.
   const first = new Set();
@@ -58,11 +74,15 @@ function reveal(handoffId) {
 }
 
 function head(view, path, { project, session, mayAct, targets }) {
-  const act = (label, work) => button(label, { inert: view.isBusy("session"), onclick: () => view.attempt("session", work) });
-  const close = () => confirm("Close this session? Its waiting offers are withdrawn, and it cannot be reopened.") && post(`${path}/close`);
+  const act = (label, work) =>
+    button(label, { inert: view.isBusy("session"), onclick: () => view.attempt("session", work) });
+  const question = "Close this session? Its waiting offers are withdrawn, and it cannot be reopened.";
+  const close = () => confirm(question) && post(`${path}/close`);
   const starts = targets
     .filter((target) => target.startsWithoutHandoff && !target.busyIn)
-    .map(({ id, name }) => act(`Start ${name}`, () => post(`${path}/agents/${encodeURIComponent(id)}/start`)));
+    .map(({ id, name }) =>
+      act(`Start ${name}`, () => post(`${path}/agents/${encodeURIComponent(id)}/start`)),
+    );
   return [
     pageHead({
       trail: [project],
@@ -77,7 +97,8 @@ function head(view, path, { project, session, mayAct, targets }) {
     h(
       "div",
       { class: "stack notices" },
-      session.closedAt && notice("plain", "This session is closed. To go on, open a new one from the project’s page."),
+      session.closedAt &&
+        notice("plain", "This session is closed. To go on, open a new one from the project’s page."),
       view.problem("session"),
     ),
   ];
@@ -86,16 +107,25 @@ function head(view, path, { project, session, mayAct, targets }) {
 function picker(view, path, targets) {
   const chosen = targets.find(({ id }) => id === view.state.get("target"));
   const onsubmit = view.submit("offer", async ({ toAgent, brief }, form) => {
-    const offer = await begin(`${path}/handoffs`, { toAgent, context: brief.trim() ? { brief: brief.trim() } : null });
+    const offer = await begin(`${path}/handoffs`, {
+      toAgent,
+      context: brief.trim() ? { brief: brief.trim() } : null,
+    });
     form.reset();
     view.state.delete("target");
     await view.refresh();
     reveal(offer.id);
   });
-  const options = targets.map(({ id, name, busyIn }) => h("option", { value: id }, busyIn ? `${name} (active)` : name));
+  const options = targets.map(({ id, name, busyIn }) =>
+    h("option", { value: id }, busyIn ? `${name} (active)` : name),
+  );
   const select = h(
     "select",
-    { name: "toAgent", "aria-label": "Hand off to", onchange: (event) => view.set("target", event.target.value) },
+    {
+      name: "toAgent",
+      "aria-label": "Hand off to",
+      onchange: (event) => view.set("target", event.target.value),
+    },
     h("option", { value: "" }, "Choose an agent…"),
     options,
   );
@@ -106,8 +136,10 @@ function picker(view, path, targets) {
     panel(
       "Hand off to an agent",
       select,
-      chosen && h("p", { id: "preview", class: `notice ${busy ? "warn" : "info"}`, role: "status" }, chosen.preview),
-      chosen && field("Brief", h("textarea", { name: "brief", rows: 2 }), "(optional; the agent gets it as context)"),
+      chosen &&
+        h("p", { id: "preview", class: `notice ${busy ? "warn" : "info"}`, role: "status" }, chosen.preview),
+      chosen &&
+        field("Brief", h("textarea", { name: "brief", rows: 2 }), "(optional; the agent gets it as context)"),
       chosen && view.problem("offer"),
       chosen &&
         h(

@@ -3,6 +3,7 @@
 import { get } from "./api.js";
 import { h } from "./dom.js";
 import { badge, button, number, panel, theirs, time, written } from "./parts.js";
+import { Stream } from "./stream.js";
 
 // A page that is left open on a busy session keeps this many lines, unless the user asked for more.
 const KEPT_LINES = 500;
@@ -27,10 +28,7 @@ export class Timeline {
   constructor(view, path) {
     this.#view = view;
     this.#path = path;
-    // A browser has six connections for a host, so a tab that nobody sees gives its own back.
-    const { signal } = view;
-    document.addEventListener("visibilitychange", () => document.hidden && this.#stream?.close(), { signal });
-    signal.addEventListener("abort", () => this.#stream?.close());
+    this.#stream = new Stream(view.signal, () => this.#lookSoon());
   }
 
   get #newest() {
@@ -43,16 +41,7 @@ export class Timeline {
     // `seq` has no gaps, so one here means that more happened than a page holds: start again from the news.
     const joins = !news.length || news.at(-1).seq === after + 1;
     this.#lines = (joins ? [...news, ...this.#lines] : news).slice(0, this.#room);
-    this.#listen();
-  }
-
-  #listen() {
-    const isOpen = this.#stream && this.#stream.readyState !== EventSource.CLOSED;
-    if (isOpen || document.hidden || this.#view.signal.aborted) return;
-    this.#stream = new EventSource(`${this.#path}/events/stream?afterSeq=${this.#newest}`);
-    this.#stream.onopen = () => this.#view.redraw();
-    this.#stream.onmessage = () => this.#lookSoon();
-    this.#stream.onerror = () => this.#stream.readyState === EventSource.CLOSED || this.#lookSoon();
+    this.#stream.keepOpen(`${this.#path}/events/stream?afterSeq=${this.#newest}`);
   }
 
   #lookSoon() {
@@ -72,19 +61,26 @@ export class Timeline {
 
   render(session) {
     const view = this.#view;
-    const isLive = this.#stream?.readyState === EventSource.OPEN;
+    const waiting = this.#stream.hasGivenWay
+      ? badge("plain", "Polling")
+      : badge("plain moving", "Connecting");
     const earlier = (this.#lines.at(-1)?.seq ?? 1) - 1;
     const days = Map.groupBy(this.#lines, (line) => calendar.format(new Date(line.createdAt)));
     return panel(
       "Timeline",
-      !session.closedAt && (isLive ? badge("good", "Live") : badge("plain moving", "Connecting")),
-      !days.size && h("p", { class: "muted" }, "Nothing has happened yet. Each event appears here as it does."),
+      !session.closedAt && (this.#stream.isLive ? badge("good", "Live") : waiting),
+      !days.size &&
+        h("p", { class: "muted" }, "Nothing has happened yet. Each event appears here as it does."),
       [...days].map(([day, lines]) =>
         h(
           "div",
           { key: `day ${day}`, class: "day" },
           h("h3", null, day),
-          h("ol", { class: "timeline" }, lines.map((line) => this.#line(line))),
+          h(
+            "ol",
+            { class: "timeline" },
+            lines.map((line) => this.#line(line)),
+          ),
         ),
       ),
       view.problem("earlier"),
@@ -99,7 +95,11 @@ export class Timeline {
 
   #line({ seq, type, createdAt, sentence, detail, fields }) {
     const tone = TONES.find(([pattern]) => pattern.test(type))?.[1] ?? "plain";
-    const raw = { href: `${this.#path}/events?afterSeq=${seq - 1}&limit=1`, target: "_blank", class: "outside" };
+    const raw = {
+      href: `${this.#path}/events?afterSeq=${seq - 1}&limit=1`,
+      target: "_blank",
+      class: "outside",
+    };
     return h(
       "li",
       { key: seq, class: tone, value: seq },

@@ -84,13 +84,18 @@ export class View {
     const around = focused?.parentElement?.closest("[tabindex='-1']");
     if (this.#data) {
       const stale = this.#error && `${this.#error.message} What you see may be out of date. Trying again…`;
-      draw(this.#root, stale && h("div", { class: "stale" }, notice("warn", stale)), this.#page.render(this.#data));
+      draw(
+        this.#root,
+        stale && h("div", { class: "stale" }, notice("warn", stale)),
+        this.#page.render(this.#data),
+      );
       document.title = `${this.#page.title(this.#data)} · Handoff`;
     } else {
       draw(this.#root, this.#error ? this.#failure() : skeleton());
     }
     // A control that has done its job is gone, and the keyboard must not lose its place with it.
-    if (focused && !focused.isConnected) (around?.isConnected ? around : this.#root).focus({ preventScroll: true });
+    if (focused && !focused.isConnected)
+      (around?.isConnected ? around : this.#root).focus({ preventScroll: true });
   }
 
   #failure() {

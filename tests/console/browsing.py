@@ -1,0 +1,56 @@
+"""People at browsers, for the console's tests."""
+
+from contextlib import ExitStack, contextmanager
+
+from playwright.sync_api import expect
+
+from cli import tokens
+from cli.settings import Settings
+
+expect.set_options(timeout=20_000)
+
+
+def login_link(deployment, user, seconds=60):
+    return tokens.login_link(Settings(**deployment.settings), user, seconds)
+
+
+@contextmanager
+def visitors(browser, deployment):
+    """Yields `visit`. On the way out, no page may have thrown, broken its policy or asked another host."""
+    faults = []
+
+    def watch(page):
+        page.on("pageerror", lambda error: faults.append(error))
+        page.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
+        page.on("request", lambda sent: sent.url.startswith("http://127.0.0.1:") or faults.append(sent.url))
+
+    def visit(user, path="/", **options):
+        """A browser of its own at the console's `path`, signed in by a link unless `user` is None."""
+        context = contexts.enter_context(browser.new_context(base_url=deployment.url, **options))
+        context.on("page", watch)
+        page = context.new_page()
+        if user:
+            page.goto(login_link(deployment, user))
+            expect(page.get_by_role("heading", name="Inbox")).to_be_visible()
+        page.goto(f"/#{path.removeprefix('/#')}")
+        return page
+
+    with ExitStack() as contexts:
+        yield visit
+    assert faults == []
+
+
+def card(page, handoff):
+    return page.locator(f"#handoff-{handoff['id']}")
+
+
+def button(within, name):
+    return within.get_by_role("button", name=name, exact=True)
+
+
+def region(page, name):
+    return page.get_by_role("region", name=name, exact=True)
+
+
+def reaches(handoff_card, state):
+    expect(handoff_card).to_have_attribute("data-state", state)

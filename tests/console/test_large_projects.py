@@ -1,0 +1,80 @@
+"""A deployment of its own, so that the other tests do not wade through these rows."""
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.console.browsing import button, region, visitors
+from tests.support.browser import chromium
+from tests.support.deployment import Deployment
+
+_ROWS = """
+WITH made AS (
+    INSERT INTO projects (id, workspace_id, name)
+    SELECT gen_random_uuid(), '{workspace}', 'Orçamento ' || n FROM generate_series(1, 499) n RETURNING id
+), opened AS (
+    INSERT INTO sessions (id, project_id, kind, created_by)
+    SELECT gen_random_uuid(), id, 'chat', 'someone' FROM made RETURNING id, project_id
+)
+INSERT INTO handoffs (id, workflow_id, project_id, session_id, from_agent, to_agent, manual, outcome, context)
+SELECT id, 'handoff-' || id, project_id, id, 'po', 'staff', true, 'criado',
+       json_build_object('text', repeat('x', 50000)) FROM opened;
+INSERT INTO sessions (id, project_id, kind, created_by)
+SELECT gen_random_uuid(), '{project}', 'chat', 'someone' FROM generate_series(1, 199);
+INSERT INTO business_rules (id, project_id, title)
+SELECT gen_random_uuid(), '{project}', 'Rule ' || n FROM generate_series(1, 5000) n;
+INSERT INTO events (session_id, seq, id, type, actor, payload)
+SELECT '{session}', n, gen_random_uuid(), 'note.' || n, json_build_object('kind', 'agent', 'id', 'po'),
+       json_build_object('n', n) FROM generate_series(1, 100000) n;
+ANALYZE
+"""
+
+
+@pytest.fixture(scope="module")
+def large(servers, tmp_path_factory):
+    with Deployment(tmp_path_factory.mktemp("large"), servers) as deployment:
+        deployment.start("api")
+        project = deployment.project()
+        ids = {"workspace": project.workspace_id, "project": project.id, "session": project.session_id}
+        deployment.sql(_ROWS.format(**ids))
+        with chromium() as browser, visitors(browser, deployment) as visit:
+            yield project, visit
+
+
+def test_every_page_reads_little_however_large_the_project(large):
+    project, _ = large
+    for path in ("/inbox?limit=25", project.path, project.session, f"{project.session}/timeline"):
+        answer = project.request("GET", f"/console{path}")
+        assert answer.is_success and len(answer.content) < 40_000, path
+
+
+def test_a_long_session_shows_its_latest_events_and_earlier_ones_on_request(large):
+    project, visit = large
+    timeline = region(visit(project.owner, project.session), "Timeline")
+    lines = timeline.get_by_role("listitem")
+    expect(lines).to_have_count(100)
+    expect(lines.first).to_contain_text("PO logged note.100000.")
+
+    button(timeline, "Show earlier (99,900 left)").click()
+
+    expect(lines).to_have_count(200)
+    expect(lines.last).to_contain_text("PO logged note.99801.")
+
+
+def test_long_lists_are_paged_and_can_be_searched(large):
+    project, visit = large
+    page = visit(project.owner)
+    expect(page.get_by_text("499 offers wait for a decision.")).to_be_visible()
+    first = page.get_by_role("article").first.get_attribute("id")
+    button(page, "Newer").click()
+    expect(page.locator(f"#{first}")).to_have_count(0)
+    expect(page.get_by_role("article")).to_have_count(25)
+
+    page.get_by_role("link", name="Projects").click()
+    page.get_by_label("Find a project").fill(" ORCAMENTO 499")
+    expect(page.get_by_role("listitem")).to_have_count(1)
+    page.get_by_label("Find a project").fill("library")
+    page.get_by_role("link", name="Library loans").click()
+
+    for name, left in (("Backlog", "4,990"), ("Sessions", "190")):
+        button(region(page, name), f"Show more ({left} left)").click()
+        expect(region(page, name).get_by_role("listitem")).to_have_count(50)

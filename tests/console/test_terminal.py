@@ -1,0 +1,117 @@
+import json
+import subprocess
+import sys
+from collections import Counter
+
+import pytest
+
+from cli.embedded.process import free_port
+from tests.support.deployment import environment, handoff
+from tests.support.engine import in_turn
+from tests.support.project import ok
+
+HOSTILE = "[bold red]x[/] :smile: \x1b[2J\x9b\u202e\x07"
+NEUTRAL = r"[bold red]x[/] :smile: \x1b[2J\x9b\u202e\x07"
+
+
+@pytest.fixture
+def terminal(stack, project, tmp_path):
+    """A command on a machine that has only the address and a token."""
+
+    def run(*arguments, user=None, **settings):
+        token = stack.token(user or project.owner)
+        return handoff(*arguments, **{"home": tmp_path, "url": stack.url, "token": token} | settings)
+
+    return run
+
+
+def printed(result):
+    assert (result.returncode, result.stderr) == (0, "")
+    return result.stdout
+
+
+def complaint(result):
+    assert (result.returncode, result.stdout) == (1, "") and "Traceback" not in result.stderr
+    return result.stderr
+
+
+def test_the_inbox_lists_waiting_and_failed_handoffs_one_to_a_line(terminal, project):
+    assert printed(terminal("inbox")) == "Nothing is waiting for you.\n"
+    project.engine_answers(422)
+    failed, waiting = project.offer("qa"), project.offer("arquiteto", expiresInSeconds=7200)
+    ok(project.decide("accept", failed))
+    failed = project.until(failed, "failed")
+
+    _, first, second = printed(terminal("inbox")).splitlines()
+
+    for fact in (waiting["id"][:8], "Library loans", "PO → Arquiteto", "in 2 h", "creates the repository"):
+        assert fact in first
+    assert second.startswith(failed["id"][:8]) and failed["lastError"] in second
+    listed = {each["id"]: each for each in project.get("/handoffs")["items"]}
+    assert json.loads(printed(terminal("inbox", "--json"))) == [listed[waiting["id"]], listed[failed["id"]]]
+
+
+def test_a_prefix_is_enough_to_accept_retry_and_reject(terminal, project):
+    project.engine_answers(in_turn(422, 202))
+    offer, other = project.offer(), project.offer("qa")
+
+    assert "The handoff to Staff was accepted" in printed(terminal("accept", f" {offer['id'][:8].upper()} "))
+    project.until(offer, "failed")
+    assert json.loads(printed(terminal("retry", offer["workflowId"], "--json")))["stage"] != "failed"
+    assert "rejected" in printed(terminal("reject", other["id"][:11], "--note", "Not yet"))
+
+    project.until(offer, "active")
+    assert json.loads(printed(terminal("show", other["id"], "--json"))) == project.read(other)
+    assert project.read(other)["note"] == "Not yet"
+
+
+def test_a_refusal_exits_non_zero_with_its_reason(terminal, project):
+    offer = project.offer()
+    assert "insufficient_role" in complaint(terminal("accept", offer["id"], user=project.member("viewer")))
+    assert "No handoff in your projects" in complaint(terminal("show", offer["id"], user="stranger"))
+    ok(project.decide("reject", offer))
+    assert "handoff_not_offered" in complaint(terminal("accept", offer["id"], "--json"))
+
+
+def test_an_ambiguous_or_empty_prefix_decides_nothing(terminal, project):
+    ids = [project.offer(f"agent-{number}")["id"] for number in range(17)]
+    [(digit, _)] = Counter(each[0] for each in ids).most_common(1)
+
+    assert next(each for each in ids if each[0] == digit) in complaint(terminal("accept", digit))
+    assert "is not a handoff's id" in complaint(terminal("accept", ""))
+    assert project.events("handoff.accepted") == []
+
+
+def test_a_missing_token_or_server_says_what_to_do(terminal, stack):
+    assert "handoff token USER" in complaint(terminal("inbox", token=None))
+    assert "not valid" in complaint(terminal("inbox", token="a.b.c"))
+    assert "does not answer" in complaint(terminal("inbox", url=f"http://127.0.0.1:{free_port()}"))
+    assert printed(terminal("inbox", token=f"Bearer {stack.token('ana')}\n"))
+
+
+@pytest.mark.parametrize("on_a_terminal", ["0", "1"])
+def test_what_others_wrote_cannot_style_or_steer_the_terminal(terminal, project, monkeypatch, on_a_terminal):
+    monkeypatch.setenv("TTY_COMPATIBLE", on_a_terminal)
+    monkeypatch.setenv("COLUMNS", "250")
+    project.deployment.sql("UPDATE projects SET name = %s WHERE id = %s", HOSTILE, project.id)
+    offer = project.offer(context={"key\x1b[2J": HOSTILE})
+
+    for command in (["inbox"], ["show", offer["id"]], ["reject", offer["id"], "--note", HOSTILE]):
+        output = printed(terminal(*command))
+        assert NEUTRAL in output
+        assert not any(each in output for each in ("\x1b[2J", "\x9b", "\u202e", "\x07"))
+    assert printed(terminal("show", offer["id"], "--json")).isascii()
+
+
+@pytest.mark.parametrize("command", [["--help"], ["inbox"], ["token", "ana"], ["login", "ana"]], ids=" ".join)
+def test_the_commands_import_no_server_library(stack, tmp_path, command):
+    settings = {"url": stack.url, "token": stack.token("ana"), "jwt_secret": stack.settings["jwt_secret"]}
+    result = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "cli", *command],
+        env=environment(home=tmp_path, **settings),
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
+    assert "typer" in imported and not imported & {"fastapi", "sqlalchemy", "temporalio", "psycopg"}
