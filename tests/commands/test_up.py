@@ -1,0 +1,140 @@
+"""`handoff up` on its embedded servers."""
+
+import json
+import re
+import signal
+import socket
+import stat
+import subprocess
+from contextlib import ExitStack
+from uuid import uuid4
+
+import httpx
+import psutil
+import psycopg
+import pytest
+
+from cli.embedded.process import LOOPBACK, free_port
+from cli.embedded.temporal import UI_PORT_OFFSET
+from tests.support.deployment import Process, handoff
+from tests.support.project import ok
+from tests.support.waiting import eventually
+
+
+class Home:
+    def __init__(self, path, exits):
+        self.path = path
+        self.settings = {
+            "home": path,
+            "port": free_port(),
+            "temporal_port": free_port(also_above=UI_PORT_OFFSET),
+        }
+        self._exits = exits
+
+    def launch(self):
+        process = Process(["up", "--demo-engine"], self.path.parent / f"{uuid4().hex}.log", **self.settings)
+        self._exits.callback(process.stop)
+        return process
+
+    def up(self):
+        process = self.launch()
+        eventually(lambda: "Handoff is ready" in process.output or process.poll() is not None, 120)
+        assert process.poll() is None, process.output
+        return process
+
+    def request(self, method, path):
+        token = handoff("token", "demo", home=self.path).stdout.strip()
+        url = f"http://{LOOPBACK}:{self.settings['port']}{path}"
+        return ok(
+            httpx.request(
+                method, url, headers={"Authorization": f"Bearer {token}"}, timeout=30, trust_env=False
+            )
+        )
+
+    def accept(self, offer):
+        path = f"/projects/{offer['projectId']}/sessions/{offer['sessionId']}/handoffs/{offer['id']}/accept"
+        return eventually(lambda: self.request("POST", path)["stage"] == "active")
+
+    def servers(self):
+        found = psutil.process_iter(["cwd"])
+        return [each for each in found if (each.info["cwd"] or "").startswith(str(self.path))]
+
+
+@pytest.fixture
+def home(tmp_path):
+    with ExitStack() as exits:
+        yield Home(tmp_path / "a home ü", exits)
+
+
+def run_the_printed_curl(process):
+    [line] = re.findall(r"curl .*", process.output)
+    return json.loads(
+        subprocess.run(f"{line} --silent --noproxy '*'", shell=True, capture_output=True).stdout
+    )
+
+
+def one_line_of(run):
+    assert (run.returncode, run.stdout, run.stderr.count("\n")) == (1, "", 1), run.stderr
+    return run.stderr
+
+
+def test_it_keeps_its_data_and_its_secrets_and_leaves_no_process(home):
+    first = home.up()
+    offer = run_the_printed_curl(first)
+    assert offer["status"] == "offered"
+    assert httpx.get(re.search(r"Temporal UI +(\S+)", first.output)[1], trust_env=False).is_success
+    assert {stat.S_IMODE(path.stat().st_mode) for path in home.path.glob("*.json")} == {0o600}
+    with pytest.raises(psycopg.OperationalError, match="password"):
+        psycopg.connect(
+            json.loads((home.path / "running.json").read_text())["database_url"], password="guess"
+        )
+    for server in home.servers():
+        listening = [each.laddr.ip for each in server.net_connections() if each.status == "LISTEN"]
+        assert set(listening) <= {LOOPBACK}
+    assert "Another `handoff up`" in one_line_of(handoff("up", "--demo-engine", **home.settings))
+    assert handoff("migrate", home=home.path).returncode == 0
+
+    first.send_signal(signal.SIGINT)
+    assert (first.wait(30), home.servers()) == (0, [])
+
+    second = home.up()
+    assert run_the_printed_curl(second)["id"] == offer["id"]
+    home.accept(offer)
+    assert (second.stop(), home.servers()) == (0, [])
+    assert "Traceback" not in first.output + second.output
+
+
+def test_it_copes_with_what_a_killed_one_left_and_restarts_servers_that_die(home):
+    killed = home.up()
+    offer = run_the_printed_curl(killed)
+    killed.crash()
+    left = home.servers()
+    assert left
+
+    process = home.up()
+
+    assert not set(left) & set(home.servers())
+    children = psutil.Process(process.pid).children()
+    assert sorted(child.name() for child in children) == ["postgres", "temporal"]
+    for child in children:
+        child.kill()
+    eventually(lambda: process.output.count("embedded.restarting") == 2)
+    eventually(lambda: httpx.get(f"{process.url}/readyz", trust_env=False, timeout=30).is_success)
+    home.accept(offer)
+
+
+def test_an_interrupted_first_start_leaves_no_process_and_the_next_succeeds(home):
+    process = home.launch()
+    eventually(home.servers, 120)
+
+    assert (process.stop(), home.servers()) == (0, [])
+
+    assert run_the_printed_curl(home.up())["status"] == "offered"
+
+
+@pytest.mark.parametrize("setting", ["port", "temporal_port"])
+def test_a_busy_port_gets_one_line(home, servers, setting):
+    with socket.create_server((LOOPBACK, home.settings[setting])):
+        line = one_line_of(handoff("up", "--demo-engine", **home.settings))
+    assert f"set HANDOFF_{setting.upper()}." in line
+    assert home.servers() == []
