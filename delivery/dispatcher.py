@@ -82,11 +82,13 @@ class Dispatcher:
 
     async def revive_or_settle(self, workflow_id: str) -> bool:
         """For a workflow that seems not to be running. False if it is running after all."""
+        # Read first: a retry's new run may start at any time, and must not be blamed for the old run's end.
+        before = await self._database.read(following.progress, workflow_id)
         status = await self._status(workflow_id)
         if status in (WorkflowExecutionStatus.RUNNING, WorkflowExecutionStatus.CONTINUED_AS_NEW):
             return False
-        if status and (how := _STOPPED_BY_OPERATOR.get(status)):
-            progress = await self._database.write(following.record_stop, workflow_id, how)
+        if status and not before.revive and (how := _STOPPED_BY_OPERATOR.get(status)):
+            progress = await self._database.write(following.record_stop, workflow_id, how, before.generation)
         else:
             progress = await self._database.read(following.progress, workflow_id)
         # With no run on record, a finished handoff still gets one, so that its `workflowId` leads somewhere.

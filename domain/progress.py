@@ -43,6 +43,8 @@ class Progress(Wire):
     generation: int | None
     open: bool
     needs_judging: bool = False
+    # A person retried it, and no run has taken that up yet.
+    revive: bool = False
     wake_at: datetime | None = None
     answer: OfferAnswer | None = None
 

@@ -28,12 +28,13 @@ class Signal(Wire):
     """A signal as it was received. `key` is the same each time that this one signal is applied."""
 
     key: str
-    name: SignalName
+    # None for a name that the workflow does not know.
+    name: SignalName | None
     argument: SignalArgument
     malformed: bool = False
 
     @classmethod
-    def received(cls, key: str, name: SignalName, arguments: tuple[Any, ...]) -> Self:
+    def received(cls, key: str, name: SignalName | None, arguments: tuple[Any, ...]) -> Self:
         sent = arguments[0] if arguments and arguments[0] is not None else {}
         try:
             return cls(key=key, name=name, argument=sent, malformed=len(arguments) > 1)

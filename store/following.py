@@ -62,16 +62,17 @@ def _reminder_is_due(row: Row) -> bool:
     return bool(row.status == Status.OFFERED and row.remind_at and row.remind_at <= row.now)
 
 
-def record_stop(tx: Tx, workflow_id: str, how: str) -> Progress:
-    """An operator cancelled or terminated the workflow. It stays open only if a person has retried since."""
+def record_stop(tx: Tx, workflow_id: str, how: str, generation: int | None = None) -> Progress:
+    """An operator cancelled or terminated the workflow. A retry made since, past `generation`, stands."""
     tx.own_workflow = workflow_id
     tx.lock(progress(tx, workflow_id).project_id)
     note = f"An operator {how} the workflow."
     if progress(tx, workflow_id).stage:
         job = jobs.by_workflow(tx, workflow_id)
-        if job.stage in UNDER_WAY and not job.revive:
+        retried = job.revive or generation not in (None, job.generation)
+        if job.stage in UNDER_WAY and not retried:
             jobs.fail(tx, job, note, stopped=True)
-        elif job.stage == Stage.FAILED and not job.stopped:
+        elif job.stage == Stage.FAILED and not (job.stopped or retried):
             jobs.change(tx, job.id, stopped=True)
     elif (row := handoffs.by_workflow(tx, workflow_id)).status == Status.OFFERED:
         decisions.withdraw_for(tx, row, OPERATOR, note)

@@ -141,6 +141,7 @@ def progress(tx: Tx, row: Row) -> Progress:
         generation=row.generation,
         open=offered or row.stage in UNDER_WAY or awaits_retry,
         needs_judging=not row.manual and row.verdict is None,
+        revive=bool(row.revive),
         wake_at=min(filter(None, (row.expires_at, row.remind_at)), default=None) if offered else None,
         answer=answer(tx, row, Outcome(row.outcome)),
     )

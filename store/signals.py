@@ -34,13 +34,15 @@ def apply(tx: Tx, workflow_id: str, signals: Sequence[Signal], secret: str) -> P
 
 def _sender(row: Row, signal: Signal, secret: str) -> Actor | None:
     user_id, proof = signal.argument.user_id, signal.argument.proof
-    if user_id and proof and proves(secret, row.workflow_id, signal.name, user_id, proof):
+    if signal.name and user_id and proof and proves(secret, row.workflow_id, signal.name, user_id, proof):
         return Actor.user(user_id)
     return None
 
 
 def _echoes(row: Row, signal: Signal, secret: str) -> bool:
-    sender = _sender(row, signal, secret) if signal.name in _PERSONAL else None
+    if signal.name not in _PERSONAL:
+        return False
+    sender = _sender(row, signal, secret)
     return sender is not None and decisions.is_repeat(row, _PERSONAL[signal.name], sender)
 
 
@@ -58,6 +60,8 @@ def _apply_or_log(tx: Tx, row: Row, signal: Signal, secret: str) -> None:
 
 def _apply(tx: Tx, row: Row, signal: Signal, secret: str) -> None:
     argument = signal.argument
+    if signal.name is None:
+        raise Refusal(400, "unknown_signal", "A handoff takes accept, reject, retry and withdraw.")
     if signal.malformed or (signal.name in _PERSONAL and not (argument.user_id and argument.proof)):
         raise Refusal(400, "malformed_signal", "The signal's argument is not of the expected shape.")
     if signal.name == SignalName.RETRY:

@@ -44,7 +44,7 @@ class Follower:
     def refresh(self, *_: Any) -> None:
         self._stale = True
 
-    def receive(self, name: SignalName, arguments: tuple[Any, ...]) -> None:
+    def receive(self, name: SignalName | None, arguments: tuple[Any, ...]) -> None:
         # A reset applies old signals again in their old order, under the same first run: so, the same keys.
         self._signals_seen += 1
         key = f"{workflow.info().first_execution_run_id}:{self._signals_seen}"

@@ -1,8 +1,10 @@
 """The life of one handoff."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from temporalio import workflow
+from temporalio.common import RawValue
 
 from domain.handoffs import OfferAnswer
 from domain.progress import Step
@@ -51,6 +53,10 @@ class HandoffWorkflow(Follower):
     @workflow.signal(description="{note?}. Takes back a pending offer.")
     def withdraw(self, *arguments: Any) -> None:
         self.receive(SignalName.WITHDRAW, arguments)
+
+    @workflow.signal(dynamic=True)
+    def unknown(self, name: str, arguments: Sequence[RawValue]) -> None:
+        self.receive(None, ())
 
     @workflow.query(description="The handoff as of the last step, or null before the first.")
     def state(self) -> OfferAnswer | None:

@@ -1,10 +1,14 @@
 import asyncio
+from contextlib import closing
 from uuid import uuid4
 
 import pytest
 from temporalio.api.common.v1 import Payload
 from temporalio.common import RawValue
 
+from cli import pipeline_file
+from store import following
+from store.database import Database
 from tests.support.engine import in_turn
 from tests.support.project import ASYNC, ok
 from tests.support.waiting import eventually
@@ -137,14 +141,16 @@ def test_refused_and_malformed_signals_are_logged_and_the_offer_goes_on_waiting(
         workflow.signal("accept", *args)
     workflow.signal("withdraw", [1])
     workflow.signal("retry")
+    workflow.signal("approve", NOT_JSON)
 
-    assert eventually(lambda: len(refusals(project)) == 14 and refusals(project)) == [
+    assert eventually(lambda: len(refusals(project)) == 15 and refusals(project)) == [
         *[("invalid_proof", owner)] * 3,
         ("insufficient_role", viewer),
         ("insufficient_role", "stranger"),
         *[("malformed_signal", owner)] * 2,
         *[("malformed_signal", None)] * 6,
         ("handoff_not_failed", None),
+        ("unknown_signal", None),
     ]
     workflow.decide("accept")
     assert workflow.result()["stage"] == "active"
@@ -274,3 +280,16 @@ def test_workflows_are_found_by_their_search_attributes(project):
 
     eventually(lambda: found("HandoffState = 'offered' AND HandoffTo = 'qa'") == [direct.id])
     eventually(lambda: found("HandoffState = 'active'") == [active["workflowId"]])
+
+
+async def test_a_stop_that_is_settled_late_spares_the_retry_made_since(project):
+    project.engine_answers(in_turn(400, 503))
+    offer = ok(project.decide("accept", project.offer()))
+    ok(project.decide("retry", offer, headers=ASYNC))
+    eventually(lambda: len(project.engine_calls) >= 2)
+
+    with closing(Database(project.deployment.settings["database_url"], pipeline_file.load(None))) as database:
+        await database.write(following.record_stop, offer["workflowId"], "terminated", generation=1)
+
+    assert project.read(offer)["stage"] == "activating"
+    project.engine_answers(200)
