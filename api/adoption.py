@@ -4,9 +4,6 @@ import os
 import re
 from pathlib import Path
 
-import pygit2
-from pygit2.enums import RepositoryOpenFlag
-
 from domain.errors import InvalidInput
 from domain.repositories import DEFAULT_BRANCH, Location, Provider
 
@@ -34,6 +31,10 @@ def hosted(provider: Provider, external_id: str) -> Location:
 
 
 def local(external_id: str, adopt_dir: Path | None, repos_dir: Path) -> Location:
+    # Loaded on first use: most API processes never need libgit2, which is large.
+    import pygit2
+    from pygit2.enums import RepositoryOpenFlag
+
     if adopt_dir is None:
         raise _refused("no local repository can be adopted, because HANDOFF_ADOPT_DIR is not set")
     root = Path(os.path.realpath(adopt_dir))

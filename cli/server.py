@@ -5,7 +5,6 @@ import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-import uvicorn
 from starlette.types import ASGIApp
 
 from cli.failure import Failure
@@ -21,13 +20,14 @@ def listen(host: str, port: int, setting: str) -> socket.socket:
         raise Failure(f"Cannot listen on {host}:{port}: {cause}. Free the port, or set {setting}.") from None
 
 
-class _Server(uvicorn.Server):
-    @contextmanager
-    def capture_signals(self) -> Iterator[None]:
-        yield  # The process has other parts, and stops them all in order.
-
-
 async def serve_http(app: ASGIApp, listening: socket.socket, stop: asyncio.Event) -> None:
+    import uvicorn  # A worker serves no HTTP.
+
+    class Server(uvicorn.Server):
+        @contextmanager
+        def capture_signals(self) -> Iterator[None]:
+            yield  # The process has other parts, and stops them all in order.
+
     config = uvicorn.Config(
         app,
         log_config=None,
@@ -38,7 +38,7 @@ async def serve_http(app: ASGIApp, listening: socket.socket, stop: asyncio.Event
         timeout_keep_alive=75,
         timeout_graceful_shutdown=6,
     )
-    server = _Server(config)
+    server = Server(config)
     stopping = asyncio.create_task(stop.wait())
     stopping.add_done_callback(lambda _: setattr(server, "should_exit", True))
     try:

@@ -9,23 +9,17 @@ from functools import partial
 import structlog
 from temporalio.client import Client
 
-from api.app import create_app
-from api.credentials import ServiceTokens
-from api.services import Services
 from cli import connections, logs
 from cli.failure import Failure
 from cli.lifetime import Part, running
 from cli.metrics import Metrics
 from cli.server import listen, serve_http
 from cli.settings import Settings
-from cli.tokens import user_tokens
-from cli.worker import run_worker, sweep_repositories
+from cli.wiring import Wiring
 from delivery import namespace
 from delivery.dispatcher import OUTAGES, Dispatcher
-from delivery.reconciler import Reconciler
-from delivery.webhooks import Notifier
 from store import version
-from store.database import Database, DatabaseUnavailable
+from store.database import DatabaseUnavailable
 from store.listener import Listener
 
 log = structlog.get_logger()
@@ -53,30 +47,13 @@ async def run(
         )
         if client is None:
             return
-        listener = Listener(database.url)
+        listener, metrics = Listener(database.url), Metrics(database)
         dispatcher = Dispatcher(client, database, settings.required("signal_secret"))
-        metrics = Metrics(database)
         database.observers += [dispatcher.after_commit, logs.log_facts, metrics.count]
-
-        finishing: list[Part] = []
-        background: list[Part] = [listener.run, dispatcher.run]
-        if api:
-            app = create_app(_services(settings, database, listener, client, metrics))
-            finishing.append(partial(serve_http, app, api, stop))
-        if settings.metrics_port:
-            scraped = listen(settings.host, settings.metrics_port, "HANDOFF_METRICS_PORT")
-            finishing.append(partial(serve_http, metrics.app(), scraped, stop))
-        if worker:
-            finishing.append(partial(run_worker, settings, client, database, stop))
-            background.append(Reconciler(client, database, dispatcher).run)
-            background.append(partial(sweep_repositories, settings.repositories))
-        if worker and settings.webhook_url:
-            secret = settings.required("webhook_secret")
-            background.append(
-                Notifier(database, listener, settings.webhook_url, secret, settings.public_url).run
-            )
+        wiring = Wiring(settings, stop, database, client, listener, dispatcher, metrics)
+        finishing, background = _parts(wiring, api, worker)
         if when_ready:
-            background.append(partial(_once_ready, database, client, when_ready))
+            background.append(partial(_once_ready, wiring, when_ready))
 
         log.info("service.started", api=settings.local_url if api else None, worker=worker)
         async with running(finishing, background, stop):
@@ -84,6 +61,26 @@ async def run(
             log.info("service.stopping")
             listener.close()
         await dispatcher.confirm()
+
+
+def _parts(wiring: Wiring, api: socket.socket | None, worker: bool) -> tuple[list[Part], list[Part]]:
+    """Imported here, so that the API does not keep the worker's libraries in memory, nor the other way."""
+    settings = wiring.settings
+    finishing: list[Part] = []
+    background: list[Part] = [wiring.listener.run, wiring.dispatcher.run]
+    if api:
+        from cli.api import build_app
+
+        finishing.append(partial(serve_http, build_app(wiring), api, wiring.stop))
+    if worker:
+        from cli.worker import chores, run_worker
+
+        finishing.append(partial(run_worker, wiring))
+        background += chores(wiring)
+    if settings.metrics_port:
+        scraped = listen(settings.host, settings.metrics_port, "HANDOFF_METRICS_PORT")
+        finishing.append(partial(serve_http, wiring.metrics.app(), scraped, wiring.stop))
+    return finishing, background
 
 
 async def _temporal(settings: Settings, stop: asyncio.Event) -> Client | None:
@@ -99,39 +96,7 @@ async def _temporal(settings: Settings, stop: asyncio.Event) -> Client | None:
     return None
 
 
-def _services(
-    settings: Settings, database: Database, listener: Listener, client: Client, metrics: Metrics
-) -> Services:
-    accepted = tuple(filter(None, (settings.service_token, settings.service_token_also_accepted)))
-    return Services(
-        database=database,
-        listener=listener,
-        user_tokens=user_tokens(settings),
-        service_tokens=ServiceTokens(settings.service_token_header, accepted),
-        obstacle=lambda: _obstacle(database, client),
-        repos_dir=settings.repositories,
-        adopt_dir=settings.adopt_dir,
-        cors_origins=settings.cors_origins,
-        public_url=settings.public_url,
-        temporal_ui_url=settings.temporal_ui_url,
-        temporal_namespace=settings.temporal_namespace,
-        metrics=metrics.render,
-    )
-
-
-async def _obstacle(database: Database, client: Client) -> str | None:
-    try:
-        if problem := connections.schema_problem(await database.read(version.current)):
-            return problem
-        async with asyncio.timeout(3):
-            return None if await namespace.workers(client) else "No worker is running."
-    except DatabaseUnavailable:
-        return "The database is not answering."
-    except (*OUTAGES, TimeoutError):
-        return "Temporal is not answering."
-
-
-async def _once_ready(database: Database, client: Client, then: Callable[[], Awaitable[None]]) -> None:
-    while await _obstacle(database, client):
+async def _once_ready(wiring: Wiring, then: Callable[[], Awaitable[None]]) -> None:
+    while await wiring.obstacle():
         await asyncio.sleep(0.05)
     await then()

@@ -3,6 +3,7 @@
 import asyncio
 from contextlib import aclosing, suppress
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
 
 from temporalio.client import Client
@@ -13,7 +14,11 @@ from activities.activation import Activation
 from activities.engine import Engine
 from activities.provisioning import Provisioning
 from activities.recording import Recording
+from cli.lifetime import Part
 from cli.settings import Settings
+from cli.wiring import Wiring
+from delivery.reconciler import Reconciler
+from delivery.webhooks import Notifier
 from domain.progress import TASK_QUEUE
 from store.database import Database
 from workflows.handoff import HandoffWorkflow
@@ -59,12 +64,30 @@ def build_worker(settings: Settings, client: Client, database: Database, engine:
     )
 
 
-async def run_worker(settings: Settings, client: Client, database: Database, stop: asyncio.Event) -> None:
-    async with aclosing(open_engine(settings)) as engine, build_worker(settings, client, database, engine):
-        await stop.wait()
+async def run_worker(wiring: Wiring) -> None:
+    settings = wiring.settings
+    async with (
+        aclosing(open_engine(settings)) as engine,
+        build_worker(settings, wiring.client, wiring.database, engine),
+    ):
+        await wiring.stop.wait()
 
 
-async def sweep_repositories(folder: Path) -> None:
+def chores(wiring: Wiring) -> list[Part]:
+    settings, database = wiring.settings, wiring.database
+    parts: list[Part] = [
+        Reconciler(wiring.client, database, wiring.dispatcher).run,
+        partial(_sweep_repositories, settings.repositories),
+    ]
+    if settings.webhook_url:
+        secret = settings.required("webhook_secret")
+        parts.append(
+            Notifier(database, wiring.listener, settings.webhook_url, secret, settings.public_url).run
+        )
+    return parts
+
+
+async def _sweep_repositories(folder: Path) -> None:
     while True:
         with suppress(OSError):
             await asyncio.to_thread(git.sweep, folder)

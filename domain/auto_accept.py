@@ -5,7 +5,7 @@ from enum import StrEnum
 from typing import Literal
 from uuid import UUID
 
-from domain.backlog import Coverage
+from domain.backlog import Tally
 from domain.handoffs import Criterion, Handoff, Status, Verdict
 from domain.pipeline import Condition, Pipeline
 from domain.repositories import Provider
@@ -24,7 +24,7 @@ class Reason(StrEnum):
 
 @dataclass(frozen=True)
 class ProjectFacts:
-    coverage: Coverage
+    coverage: Tally
     repository_provider: str | None
     has_git_connection: bool
     opener_role: Role | None
@@ -45,7 +45,7 @@ def judge(pipeline: Pipeline, offer: Handoff, facts: ProjectFacts) -> Verdict:
         return Verdict.no(pipeline.no_rule_motivo)
     if offer.status != Status.OFFERED:
         return Verdict.no(Reason.NOT_PENDING)
-    rules, uncovered = len(facts.coverage.rules), facts.coverage.uncovered_count
+    rules, uncovered = facts.coverage.rules, facts.coverage.uncovered
     local = facts.repository_provider in (None, Provider.LOCAL)
     for condition, holds, reason in (
         (Condition.HAS_BUSINESS_RULES, rules > 0, Reason.NO_BUSINESS_RULES),

@@ -1,6 +1,8 @@
 """Business rules, the stories that cite them, and the one computation of coverage."""
 
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Annotated, Any
 from uuid import UUID
@@ -63,11 +65,27 @@ class Coverage(Wire):
     uncovered_count: int
 
 
-def compute_coverage(citations: Iterable[tuple[str, str, Sequence[str]]]) -> Coverage:
+@dataclass(frozen=True)
+class Tally:
+    rules: int
+    uncovered: int
+
+
+def is_covered(citing_stories: int) -> bool:
+    return citing_stories > 0
+
+
+def tally(rules_by_citing_stories: Mapping[int, int]) -> Tally:
+    """From how many rules are cited by no story, by one, by two and so on."""
+    uncovered = sum(rules for stories, rules in rules_by_citing_stories.items() if not is_covered(stories))
+    return Tally(sum(rules_by_citing_stories.values()), uncovered)
+
+
+def compute_coverage(citations: Sequence[tuple[str, str, Sequence[str]]]) -> Coverage:
     """From each rule's id, title and the ids of the stories that cite it."""
     rules = [
-        {"ruleId": rule_id, "title": title, "coveredByStoryIds": stories, "covered": bool(stories)}
+        {"ruleId": rule_id, "title": title, "coveredByStoryIds": stories, "covered": is_covered(len(stories))}
         for rule_id, title, stories in citations
     ]
-    uncovered = sum(not rule["covered"] for rule in rules)
-    return Coverage.model_validate({"rules": rules, "uncoveredCount": uncovered})
+    counts = tally(Counter(len(stories) for _, _, stories in citations))
+    return Coverage.model_validate({"rules": rules, "uncoveredCount": counts.uncovered})

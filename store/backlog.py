@@ -5,7 +5,17 @@ from uuid import UUID, uuid4
 from pydantic import ValidationError
 from sqlalchemy import ARRAY, Text, Uuid, any_, bindparam, cast, func, insert, select
 
-from domain.backlog import BusinessRule, Coverage, ModuleMap, NewModuleMap, NewStory, Story, compute_coverage
+from domain.backlog import (
+    BusinessRule,
+    Coverage,
+    ModuleMap,
+    NewModuleMap,
+    NewStory,
+    Story,
+    Tally,
+    compute_coverage,
+    tally,
+)
 from domain.errors import InvalidInput, explain
 from domain.events import BUSINESS_RULE, RESERVED_TYPES, Event, NewEvent
 from domain.handoffs import Actor
@@ -21,6 +31,9 @@ _CITATIONS = (
     .where(_in_project)
     .order_by(business_rules.c.position)
 )
+_counts = select(_citing.with_only_columns(func.count()).scalar_subquery().label("stories"))
+_per_rule = _counts.select_from(business_rules).where(_in_project).subquery()
+_RULES_BY_CITING_STORIES = select(_per_rule.c.stories, func.count()).group_by(_per_rule.c.stories)
 _KNOWN_RULES = select(business_rules.c.id).where(
     _in_project, business_rules.c.id == any_(bindparam("rules", type_=ARRAY(Uuid)))
 )
@@ -34,7 +47,11 @@ _LATEST_VERSION = select(func.coalesce(func.max(module_maps.c.version), 0)).wher
 
 
 def coverage(tx: Tx, project_id: UUID) -> Coverage:
-    return compute_coverage((row[0], row[1], row[2]) for row in tx.all(_CITATIONS, project=project_id))
+    return compute_coverage([(row[0], row[1], row[2]) for row in tx.all(_CITATIONS, project=project_id)])
+
+
+def coverage_tally(tx: Tx, project_id: UUID) -> Tally:
+    return tally({row[0]: row[1] for row in tx.all(_RULES_BY_CITING_STORIES, project=project_id)})
 
 
 def add_event(tx: Tx, session_id: UUID, new: NewEvent) -> Event:

@@ -67,7 +67,7 @@ def _once(
 def _weigh(tx: Tx, row: Row) -> Verdict:
     repository = repositories.get(tx, row.project_id) if row.has_repository else None
     facts = ProjectFacts(
-        coverage=backlog.coverage(tx, row.project_id),
+        coverage=backlog.coverage_tally(tx, row.project_id),
         repository_provider=repository.provider if repository else None,
         has_git_connection=repositories.has_connection(tx, row.project_id),
         opener_role=projects.role_in(tx, row.project_id, row.opener),

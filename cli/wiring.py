@@ -1,0 +1,38 @@
+"""What the API and the worker share when they run in one process, and each has when they do not."""
+
+import asyncio
+from dataclasses import dataclass
+
+from temporalio.client import Client
+
+from cli import connections
+from cli.metrics import Metrics
+from cli.settings import Settings
+from delivery import namespace
+from delivery.dispatcher import OUTAGES, Dispatcher
+from store import version
+from store.database import Database, DatabaseUnavailable
+from store.listener import Listener
+
+
+@dataclass(frozen=True)
+class Wiring:
+    settings: Settings
+    stop: asyncio.Event
+    database: Database
+    client: Client
+    listener: Listener
+    dispatcher: Dispatcher
+    metrics: Metrics
+
+    async def obstacle(self) -> str | None:
+        """What keeps an offer from being carried through, if anything."""
+        try:
+            if problem := connections.schema_problem(await self.database.read(version.current)):
+                return problem
+            async with asyncio.timeout(3):
+                return None if await namespace.workers(self.client) else "No worker is running."
+        except DatabaseUnavailable:
+            return "The database is not answering."
+        except (*OUTAGES, TimeoutError):
+            return "Temporal is not answering."
