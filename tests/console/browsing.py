@@ -6,6 +6,7 @@ from playwright.sync_api import expect
 
 from cli import tokens
 from cli.settings import Settings
+from tests.support.waiting import eventually
 
 expect.set_options(timeout=20_000)
 
@@ -50,6 +51,11 @@ def button(within, name):
 
 def region(page, name):
     return page.get_by_role("region", name=name, exact=True)
+
+
+def until_held(page, held, count=1):
+    """Playwright calls a route's handler only while this thread waits inside Playwright."""
+    eventually(lambda: page.wait_for_timeout(10) or len(held) >= count)
 
 
 def reaches(handoff_card, state):

@@ -3,7 +3,7 @@ import threading
 from playwright.sync_api import expect
 
 from domain.links import handoff_page
-from tests.console.browsing import button, card, reaches, region
+from tests.console.browsing import button, card, reaches, region, until_held
 from tests.support.engine import in_turn
 from tests.support.project import ok
 
@@ -41,10 +41,8 @@ def test_of_two_tabs_that_accept_at_once_one_wins_and_the_other_is_told_who(visi
     pages, held = [visit(user, project.session) for user in users], []
     for page in pages:
         page.route("**/accept", lambda route: held.append(route))
-        with page.expect_request("**/accept"):
-            button(card(page, offer), "Accept").click()
-    while len(held) < 2:
-        pages[0].wait_for_timeout(10)
+        button(card(page, offer), "Accept").click()
+    until_held(pages[0], held, 2)
 
     for route in held:
         route.continue_()

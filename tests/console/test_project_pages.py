@@ -1,7 +1,7 @@
 from playwright.sync_api import expect
 
 from domain.links import provisioning_page
-from tests.console.browsing import button, card, reaches, region
+from tests.console.browsing import button, card, reaches, region, until_held
 from tests.support.project import ok
 from tests.support.waiting import eventually
 
@@ -35,8 +35,8 @@ def test_activate_is_inert_until_the_repository_is_provisioned(visit, project):
 def test_not_known_yet_is_never_shown_as_none(visit, project):
     page, held = visit(project.owner), []
     page.route(f"**/console{project.path}?*", lambda route: held.append(route))
-    with page.expect_request(f"**/console{project.path}?*"):
-        page.goto(f"/#{project.path}")
+    page.goto(f"/#{project.path}")
+    until_held(page, held)
     expect(page.get_by_role("main")).to_have_text("Loading…")
 
     held[0].abort()

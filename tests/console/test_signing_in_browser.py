@@ -1,3 +1,4 @@
+import re
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -6,6 +7,8 @@ from playwright.sync_api import expect
 
 from cli.embedded.process import LOOPBACK
 from tests.console.browsing import button, card, login_link, reaches, region
+from tests.support.deployment import Process
+from tests.support.waiting import eventually
 
 
 def test_a_link_signs_in_once_and_signing_out_says_how_to_come_back(visit, stack):
@@ -56,3 +59,16 @@ def test_a_form_on_another_port_decides_nothing(visit, stack, project, proxied):
 
     assert answer.value.status == 403
     assert project.read(offer)["status"] == "offered"
+
+
+def test_the_kept_demo_prints_a_link_to_waiting_offers(visit, tmp_path):
+    demo = Process(["demo", "--keep"], tmp_path / "demo.log", home=tmp_path)
+    try:
+        link = eventually(lambda: re.search(r"(http\S+token=\S+)\n", demo.output), 120)[1]
+        page = visit(None)
+        page.goto(link)
+        waiting = region(page, "Waiting").get_by_role("article")
+        button(waiting.first, "Accept").click()
+        reaches(waiting.first, "active")
+    finally:
+        demo.stop()
