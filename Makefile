@@ -7,6 +7,7 @@ demo: .venv/.core
 	$(BIN)/handoff demo
 
 test: .venv/.dev
+	$(BIN)/python -m tests.support.browser
 	$(BIN)/pytest $(ARGS)
 
 lint: .venv/.dev

@@ -121,6 +121,7 @@ class Settings(BaseSettings):
     jwks_algorithm: Literal["RS256", "RS384", "RS512", "PS256", "ES256", "ES384", "EdDSA"] = "RS256"
     jwt_issuer: str | None = None
     jwt_audience: str | None = None
+    login_secret: Annotated[str, Field(min_length=32)] | None = None
     signal_secret: Annotated[str, Field(min_length=16)] | None = None
 
     repos_dir: Folder | None = None
@@ -141,9 +142,9 @@ class Settings(BaseSettings):
         if bool(self.temporal_tls_cert) != bool(self.temporal_tls_key):
             raise ValueError("HANDOFF_TEMPORAL_TLS_CERT and HANDOFF_TEMPORAL_TLS_KEY go together")
         engines = {self.service_token, self.service_token_also_accepted} - {None}
-        if engines & {self.jwt_secret, self.signal_secret}:
+        if engines & {self.jwt_secret, self.login_secret, self.signal_secret}:
             raise ValueError(
-                "HANDOFF_SERVICE_TOKEN must differ from the JWT and signal secrets, "
+                "HANDOFF_SERVICE_TOKEN must differ from the JWT, login and signal secrets, "
                 "or the engine could pass for a person"
             )
         return self

@@ -1,5 +1,7 @@
 """People's tokens, as the settings say they are made and checked."""
 
+import secrets
+
 from pydantic import ValidationError
 
 from api.credentials import UserTokens
@@ -16,8 +18,8 @@ def user_tokens(settings: Settings) -> UserTokens:
         jwks_algorithm=settings.jwks_algorithm,
         issuer=settings.jwt_issuer,
         audience=settings.jwt_audience,
-        # Its holder can already decide as any user, and the engine does not hold it.
-        sign_in_secret=settings.required("signal_secret") if settings.jwks_url else None,
+        # With none set, a key that nobody has: then only the identity provider signs people in.
+        sign_in_secret=settings.login_secret or secrets.token_hex(32),
     )
 
 
@@ -29,6 +31,8 @@ def issue(settings: Settings, user_id: str, seconds: int) -> str:
 
 def login_link(settings: Settings, user_id: str, seconds: int) -> str:
     """The token is in the fragment, which browsers do not send: no log holds it, and no GET spends it."""
+    if settings.jwks_url and not settings.login_secret:
+        raise Failure("With HANDOFF_JWKS_URL, sign-in links need HANDOFF_LOGIN_SECRET, here and on the API.")
     token = user_tokens(settings).sign_ins.issue("link", user_id, seconds)
     return f"{settings.public_url}/#/login?token={token}"
 

@@ -107,11 +107,12 @@ def test_an_allowed_origin_writes_with_its_token_and_never_with_the_cookie(deplo
 
 
 def test_a_link_works_beside_an_identity_provider_and_https_makes_the_cookie_secure(deploy):
-    deployment = deploy(jwt_secret=None, url="https://handoff.example")
+    deployment = deploy(jwt_secret=None, login_secret="l" * 32, url="https://handoff.example")
     deployment.settings["jwks_url"] = f"{deployment.engine.url}/keys"
     deployment.start("api")
     link = deployment.run("login", "ana").stdout
-    of_another_key = deployment.run("login", "ana", signal_secret="another-secret-of-16").stdout
+    of_another_key = deployment.run("login", "ana", login_secret="m" * 32).stdout
+    assert "HANDOFF_LOGIN_SECRET" in deployment.run("login", "ana", login_secret=None).stderr
 
     answer = spend(deployment, token_of(link), {"Origin": "https://handoff.example"})
 
