@@ -90,8 +90,14 @@ def _build_into(path: Path) -> bool:
 
 
 def _bootstrap(path: Path) -> None:
+    # The empty folder is its own template, so there are no sample hooks to write and sync.
+    path.mkdir()
     repository = pygit2.init_repository(
-        path, bare=True, flags=RepositoryInitFlag.MKDIR, initial_head=DEFAULT_BRANCH
+        path,
+        bare=True,
+        flags=RepositoryInitFlag.EXTERNAL_TEMPLATE,
+        template_path=str(path),
+        initial_head=DEFAULT_BRANCH,
     )
     root = repository.TreeBuilder()
     for folder, name, content in (

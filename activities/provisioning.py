@@ -13,6 +13,7 @@ from domain.handoffs import Stage
 from domain.progress import Progress, Step
 from store import effects
 from store.database import Database
+from store.transaction import Row
 
 log = structlog.get_logger()
 
@@ -28,29 +29,25 @@ class Provisioning:
             return await self.attempt(workflow_id, generation)
 
     async def attempt(self, workflow_id: str, generation: int) -> Progress:
-        due = await self._database.read(effects.due, workflow_id, Stage.PROVISIONING, generation)
-        if isinstance(due, Progress):
-            return due
+        job = await self._database.read(effects.due, workflow_id, generation)
+        if isinstance(job, Progress):
+            return job
         location, made = None, False
-        if due.repository is None:
+        if job.repository is None:
             try:
-                location, made = await asyncio.to_thread(
-                    git.ensure_repository, self._folder, due.job.project_id
-                )
+                location, made = await asyncio.to_thread(git.ensure_repository, self._folder, job.project_id)
             except git.GIT_ERRORS as error:
-                return await self._failed(due, error)
-        progress, adopted_meanwhile = await self._database.write(
-            effects.record_provisioned, due.job, location
-        )
+                return await self._failed(job, error)
+        progress, adopted_meanwhile = await self._database.write(effects.record_provisioned, job, location)
         if made and adopted_meanwhile:
-            await asyncio.to_thread(git.discard, self._folder, due.job.project_id)
+            await asyncio.to_thread(git.discard, self._folder, job.project_id)
         return progress
 
-    async def _failed(self, due: effects.Due, error: Exception) -> Progress:
+    async def _failed(self, job: Row, error: Exception) -> Progress:
         cause = f"The repository could not be made: {getattr(error, 'strerror', None) or error}"
-        log.warning("repository.attempt_failed", handoff_id=str(due.job.id), error=str(error))
+        log.warning("repository.attempt_failed", handoff_id=str(job.id), error=str(error))
         # Postgres counts the failures, so that a database outage or a lost worker uses up none of them.
-        progress = await self._database.write(effects.record_provision_failure, due.job, cause)
+        progress = await self._database.write(effects.record_provision_failure, job, cause)
         if progress.stage == Stage.PROVISIONING:
             raise ApplicationError(
                 cause, type="provisioning_failed", category=ApplicationErrorCategory.BENIGN

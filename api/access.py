@@ -15,7 +15,7 @@ from api.services import Services, services_of
 from domain.errors import InvalidInput, Unauthenticated
 from domain.roles import Role, require
 from domain.wire import MAX_ID_LENGTH
-from store import idempotency, logins, projects, sessions
+from store import idempotency, logins, projects
 from store.database import Database
 from store.idempotency import Keyed
 from store.transaction import Tx
@@ -161,8 +161,7 @@ class _InSession(Guard):
 
 
 def check_participant(tx: Tx, user: Participant, role: Role) -> None:
-    require(projects.role_in(tx, user.project_id, user.id), role)
-    sessions.get(tx, user.project_id, user.session_id)
+    projects.require_in_session(tx, user.project_id, user.session_id, user.id, role)
 
 
 Anyone = Annotated[Caller, Depends(_Anyone(credential=None))]

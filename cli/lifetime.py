@@ -1,6 +1,7 @@
 """Running a command's coroutine, and stopping it on Ctrl-C, SIGTERM or a closed terminal."""
 
 import asyncio
+import gc
 import signal
 from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import asynccontextmanager
@@ -25,6 +26,8 @@ def run_until_stopped(main: Callable[[asyncio.Event], Coroutine[Any, Any, None]]
                 asyncio.get_running_loop().add_signal_handler(number, stop.set)
         await main(stop)
 
+    # Young objects here die by reference counting. At the default of 700, the collector mostly finds nothing.
+    gc.set_threshold(20_000)
     try:
         uvloop.run(run())
     except Interrupted:

@@ -7,16 +7,24 @@ from dataclasses import dataclass
 from typing import Any
 from uuid import uuid4
 
+from sqlalchemy import func, select
 from sqlalchemy.dialects.postgresql import insert
 
 from domain.events import EventType
 from domain.handoffs import PROVISIONER, Stage
 from domain.progress import JobKind, Progress
 from domain.repositories import BOOTSTRAP_STEPS, MAX_PROVISION_FAILURES, Location, Repository
-from store import events, handoffs, jobs, repositories
-from store.schema import repo_bootstraps
+from store import events, jobs, repositories, schema
+from store.schema import project_repositories, repo_bootstraps
 from store.transaction import Row, Tx
 
+_repository = select(func.to_json(project_repositories.table_valued())).where(
+    project_repositories.c.project_id == schema.jobs.c.project_id
+)
+_WITH_REPOSITORY = jobs.BY_WORKFLOW.add_columns(_repository.scalar_subquery().label("repository"))
+_WITH_OFFER = _WITH_REPOSITORY.add_columns(
+    *schema.handoffs.c["from_agent", "artifact_id", "context"]
+).outerjoin(schema.handoffs, schema.handoffs.c.id == schema.jobs.c.handoff_id)
 _attempt = insert(repo_bootstraps).values(attempts=1)
 _NOTE_ATTEMPT = _attempt.on_conflict_do_update(
     index_elements=["project_id"],
@@ -28,12 +36,6 @@ _NOTE_ATTEMPT = _attempt.on_conflict_do_update(
 
 
 @dataclass(frozen=True)
-class Due:
-    job: Row
-    repository: Repository | None
-
-
-@dataclass(frozen=True)
 class EngineCall:
     job: Row
     path: str
@@ -42,26 +44,26 @@ class EngineCall:
     must_wait: bool = False
 
 
-def due(tx: Tx, workflow_id: str, stage: Stage, generation: int) -> Due | Progress:
-    """The job, if this step is still its next one. Otherwise, where it has got to."""
-    job = jobs.by_workflow(tx, workflow_id)
-    if not jobs.is_at(job, stage, generation):
-        return jobs.progress(tx, job)
-    return Due(job, repositories.get(tx, job.project_id))
+def due(tx: Tx, workflow_id: str, generation: int) -> Row | Progress:
+    """The job and its project's repository, if provisioning is its next step. Otherwise, where it stands."""
+    job = jobs.by_workflow(tx, workflow_id, _WITH_REPOSITORY)
+    return job if jobs.is_at(job, Stage.PROVISIONING, generation) else jobs.progress(tx, job)
 
 
 def engine_call(tx: Tx, workflow_id: str, generation: int) -> EngineCall | Progress:
-    found = due(tx, workflow_id, Stage.ACTIVATING, generation)
-    if isinstance(found, Progress):
-        return found
-    job, session = found.job, f"/internal/sessions/{found.job.session_id}"
-    body = {"projectId": job.project_id, "repository": found.repository}
+    job = jobs.by_workflow(tx, workflow_id, _WITH_OFFER)
+    if not jobs.is_at(job, Stage.ACTIVATING, generation):
+        return jobs.progress(tx, job)
+    session = f"/internal/sessions/{job.session_id}"
+    body = {"projectId": job.project_id, "repository": job.repository and Repository(**job.repository)}
     if job.kind == JobKind.EXECUTION:
         line = jobs.all_at(tx, job.project_id, JobKind.EXECUTION, Stage.ACTIVATING)
         must_wait = bool(line) and line[0].id != job.id
         return EngineCall(job, f"{session}/execution/start", body | job.execution, must_wait)
-    body |= {"agent": job.agent, "handoffId": job.handoff_id, **handoffs.brief(tx, job.handoff_id)}
-    return EngineCall(job, f"{session}/agent/start", body)
+    offer = {"fromAgent": job.from_agent, "artifactId": job.artifact_id, "context": job.context}
+    return EngineCall(
+        job, f"{session}/agent/start", body | {"agent": job.agent, "handoffId": job.handoff_id} | offer
+    )
 
 
 def _current(tx: Tx, read: Row) -> tuple[Row, bool]:

@@ -46,9 +46,7 @@ _BY_WORKFLOW = ROWS.where(handoffs.c.workflow_id == bindparam("workflow"))
 _PENDING = ROWS.where(
     handoffs.c.project_id == bindparam("project"), handoffs.c.to_agent == bindparam("agent"), IS_OFFERED
 )
-_BRIEF = select(*handoffs.c["context", "from_agent", "artifact_id"]).where(
-    handoffs.c.id == bindparam("handoff")
-)
+_CONTEXT = select(handoffs.c.context).where(handoffs.c.id == bindparam("handoff"))
 _UPDATE = (
     update(handoffs).where(handoffs.c.id == bindparam("handoff")).values(updated_at=func.clock_timestamp())
 )
@@ -90,14 +88,8 @@ def pending_to(tx: Tx, project_id: UUID, agent: str) -> Row | None:
 
 
 def context_of(tx: Tx, handoff_id: UUID) -> dict[str, Any] | None:
-    context: dict[str, Any] | None = tx.scalar(_BRIEF, handoff=handoff_id)
+    context: dict[str, Any] | None = tx.scalar(_CONTEXT, handoff=handoff_id)
     return context
-
-
-def brief(tx: Tx, handoff_id: UUID | None) -> dict[str, Any]:
-    """What a starting agent is told of its handoff, if it has one."""
-    values = tx.one(_BRIEF, handoff=handoff_id) if handoff_id else (None, None, None)
-    return dict(zip(("context", "fromAgent", "artifactId"), values, strict=True))
 
 
 def change(tx: Tx, handoff_id: UUID, **values: Any) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 from uuid import UUID, uuid4
 
-from sqlalchemy import bindparam, func, insert, select, text, update
+from sqlalchemy import Executable, bindparam, func, insert, select, text, update
 
 from domain.errors import AgentAlreadyActive, NotFound
 from domain.events import EventType
@@ -25,7 +25,7 @@ ENDINGS = (
 )
 
 _INSERT = insert(jobs).returning(jobs)
-_BY_WORKFLOW = select(jobs).where(jobs.c.workflow_id == bindparam("workflow"))
+BY_WORKFLOW = select(jobs).where(jobs.c.workflow_id == bindparam("workflow"))
 _LIVE = select(jobs).where(
     jobs.c.project_id == bindparam("project"), jobs.c.agent == bindparam("agent"), jobs.c.live
 )
@@ -53,8 +53,8 @@ def start(tx: Tx, kind: JobKind, user_id: str, **values: Any) -> Row:
     return job
 
 
-def by_workflow(tx: Tx, workflow_id: str) -> Row:
-    job = tx.first(_BY_WORKFLOW, workflow=workflow_id)
+def by_workflow(tx: Tx, workflow_id: str, query: Executable = BY_WORKFLOW) -> Row:
+    job = tx.first(query, workflow=workflow_id)
     if job is None:
         raise NotFound("job")
     return job

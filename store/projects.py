@@ -12,7 +12,7 @@ from domain.roles import Role, effective_role, require
 from domain.wire import Page
 from store import events
 from store.paging import Window, page
-from store.schema import project_members, projects, workspace_members, workspaces
+from store.schema import project_members, projects, sessions, workspace_members, workspaces
 from store.transaction import Row, Tx
 
 
@@ -34,11 +34,23 @@ def with_roles(user_id: Any) -> Select[*tuple[Any, ...]]:
 
 
 _PROJECT = with_roles(bindparam("user")).where(projects.c.id == bindparam("project"))
+_PROJECT_AND_SESSION = _PROJECT.add_columns(
+    exists()
+    .where(sessions.c.id == bindparam("session"), sessions.c.project_id == projects.c.id)
+    .label("has_session")
+)
 
 
 def role_in(tx: Tx, project_id: UUID, user_id: str) -> Role | None:
     row = tx.first(_PROJECT, project=project_id, user=user_id)
     return effective_role(row.project_role, row.workspace_role) if row else None
+
+
+def require_in_session(tx: Tx, project_id: UUID, session_id: UUID, user_id: str, needed: Role) -> None:
+    row = tx.first(_PROJECT_AND_SESSION, project=project_id, session=session_id, user=user_id)
+    require(effective_role(row.project_role, row.workspace_role) if row else None, needed)
+    if not (row and row.has_session):
+        raise NotFound("session")
 
 
 def role_in_workspace(tx: Tx, workspace_id: UUID, user_id: str) -> Role | None:

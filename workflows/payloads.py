@@ -4,13 +4,19 @@ from collections.abc import Sequence
 from typing import Any
 
 from temporalio.api.common.v1 import Payload
-from temporalio.contrib.pydantic import PydanticPayloadConverter
-from temporalio.converter import DataConverter
+from temporalio.contrib.pydantic import PydanticJSONPlainPayloadConverter
+from temporalio.converter import BinaryNullPayloadConverter, CompositePayloadConverter, DataConverter
 
 UNDECODABLE = "(not JSON)"
 
+# The SDK makes a converter for each workflow. Sharing this part keeps its cache of validators warm.
+_JSON = PydanticJSONPlainPayloadConverter()
 
-class LenientConverter(PydanticPayloadConverter):
+
+class LenientConverter(CompositePayloadConverter):
+    def __init__(self) -> None:
+        super().__init__(BinaryNullPayloadConverter(), _JSON)
+
     def from_payloads(self, payloads: Sequence[Payload], type_hints: list[type] | None = None) -> list[Any]:
         # What outsiders send has no type hint. Our own steps' payloads have, and fail as usual.
         if type_hints and any(hint is not Any for hint in type_hints):
