@@ -4,6 +4,7 @@ import asyncio
 from contextlib import aclosing, suppress
 from datetime import timedelta
 from functools import partial
+from importlib.metadata import version
 from pathlib import Path
 
 from temporalio.client import Client
@@ -53,6 +54,8 @@ def build_worker(settings: Settings, client: Client, database: Database, engine:
         ],
         # The sandbox imports modules anew for each run. The import rules and sandboxed replay tests stand in.
         workflow_runner=UnsandboxedWorkflowRunner(),
+        # Left to itself, the SDK spends a second of each start hashing every loaded module for one.
+        build_id=version("handoff"),
         max_cached_workflows=500,
         # A call that hangs costs only a socket, so there is room for many projects' at once.
         max_concurrent_activities=1000,
