@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 from uuid import UUID
 
-from sqlalchemy import bindparam, exists, func, literal_column, select, text, update
+from sqlalchemy import and_, bindparam, exists, func, literal_column, select, text, update
 
 from domain import messages
 from domain.errors import NotFound
@@ -43,9 +43,10 @@ ROWS = (
 )
 _BY_ID = ROWS.where(handoffs.c.id == bindparam("handoff"))
 _BY_WORKFLOW = ROWS.where(handoffs.c.workflow_id == bindparam("workflow"))
-_PENDING = ROWS.where(
+IS_PENDING_TO = and_(
     handoffs.c.project_id == bindparam("project"), handoffs.c.to_agent == bindparam("agent"), IS_OFFERED
 )
+_PENDING = ROWS.where(IS_PENDING_TO)
 _CONTEXT = select(handoffs.c.context).where(handoffs.c.id == bindparam("handoff"))
 _UPDATE = (
     update(handoffs).where(handoffs.c.id == bindparam("handoff")).values(updated_at=func.clock_timestamp())

@@ -26,7 +26,7 @@ ENDINGS = (
 
 _INSERT = insert(jobs).returning(jobs)
 BY_WORKFLOW = select(jobs).where(jobs.c.workflow_id == bindparam("workflow"))
-_LIVE = select(jobs).where(
+LIVE = select(jobs).where(
     jobs.c.project_id == bindparam("project"), jobs.c.agent == bindparam("agent"), jobs.c.live
 )
 _UPDATE = (
@@ -65,7 +65,7 @@ def is_at(job: Row, stage: Stage, generation: int) -> bool:
 
 
 def live(tx: Tx, project_id: UUID, agent: str) -> Row | None:
-    return tx.first(_LIVE, project=project_id, agent=agent)
+    return tx.first(LIVE, project=project_id, agent=agent)
 
 
 def all_at(tx: Tx, project_id: UUID, kind: JobKind, stage: Stage) -> Sequence[Row]:

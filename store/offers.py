@@ -3,7 +3,7 @@
 from datetime import timedelta
 from uuid import UUID, uuid4
 
-from sqlalchemy import Interval, bindparam, func, insert, select
+from sqlalchemy import Interval, bindparam, exists, func, insert, select
 
 from domain import auto_accept
 from domain.errors import Problem, Refusal
@@ -27,6 +27,9 @@ from store.transaction import Fact, Row, Tx
 _INSERT = insert(schema.handoffs).values(
     expires_at=func.clock_timestamp() + bindparam("expires_in", type_=Interval),
     remind_at=func.clock_timestamp() + bindparam("remind_in", type_=Interval),
+)
+_SESSION_AND_TARGET = sessions.GET.add_columns(
+    jobs.LIVE.exists().label("is_live"), exists().where(handoffs.IS_PENDING_TO).label("has_pending")
 )
 _RECEIPT = select(offer_receipts).where(offer_receipts.c.id == bindparam("request"))
 _KEEP_RECEIPT = insert(offer_receipts)
@@ -70,8 +73,7 @@ def by_agent(tx: Tx, request_id: UUID, offer: Offer) -> Receipt:
     )
     try:
         check_agents_target(pipeline, offer.from_agent, offer.to_agent)
-        sessions.lock_open(tx, offer.project_id, offer.session_id)
-        jobs.require_idle(tx, offer.project_id, offer.to_agent)
+        pending = _admit(tx, offer.project_id, offer.session_id, offer.to_agent)
     except Refusal as refusal:
         tx.execute(_KEEP_RECEIPT, id=request_id, refusal=refusal.problem.model_dump())
         return Receipt(id=request_id, refusal=refusal.problem)
@@ -80,7 +82,7 @@ def by_agent(tx: Tx, request_id: UUID, offer: Offer) -> Receipt:
     no_rule = Verdict.no(pipeline.no_rule_motivo)
     paired = pipeline.conditions_for(offer.from_agent, offer.to_agent) is not None
     verdict = None if paired else no_rule
-    row, outcome = _place(tx, request_id, offer, Actor.agent(offer.from_agent), verdict)
+    row, outcome = _place(tx, request_id, offer, pending, Actor.agent(offer.from_agent), verdict)
     if outcome == Outcome.ALREADY_OFFERED and not auto_accept.has_rule(
         pipeline, handoffs.view(tx, row), row.manual, offer.from_agent, offer.session_id
     ):
@@ -98,8 +100,7 @@ def by_person(
 ) -> ManualOfferAnswer:
     to_agent = tx.pipeline.resolve(manual.to_agent)
     check_persons_target(tx.pipeline, to_agent)
-    sessions.lock_open(tx, project_id, session_id)
-    jobs.require_idle(tx, project_id, to_agent)
+    pending = _admit(tx, project_id, session_id, to_agent)
     offer = Offer.model_construct(
         project_id=project_id,
         session_id=session_id,
@@ -107,7 +108,7 @@ def by_person(
         to_agent=to_agent,
         context=manual.context,
     )
-    row, outcome = _place(tx, uuid4(), offer, Actor.user(user_id), None)
+    row, outcome = _place(tx, uuid4(), offer, pending, Actor.user(user_id), None)
     return ManualOfferAnswer(**vars(handoffs.view(tx, row)), outcome=outcome)
 
 
@@ -127,8 +128,17 @@ def keep_latest_verdict(tx: Tx, row: Row, verdict: Verdict) -> None:
         outbox.put(tx, row.workflow_id, urgent=False)
 
 
-def _place(tx: Tx, new_id: UUID, offer: Offer, actor: Actor, verdict: Verdict | None) -> tuple[Row, Outcome]:
-    pending = decisions.pending_to(tx, offer.project_id, offer.to_agent)
+def _admit(tx: Tx, project_id: UUID, session_id: UUID, agent: str) -> Row | None:
+    """Refuses an offer that cannot be made now. Returns the pending offer to its target, if there is one."""
+    found = sessions.lock_open(tx, project_id, session_id, _SESSION_AND_TARGET, agent=agent)
+    if found.is_live:
+        jobs.require_idle(tx, project_id, agent)
+    return decisions.pending_to(tx, project_id, agent) if found.has_pending else None
+
+
+def _place(
+    tx: Tx, new_id: UUID, offer: Offer, pending: Row | None, actor: Actor, verdict: Verdict | None
+) -> tuple[Row, Outcome]:
     outcome = outcome_of(offer, _compared(tx, pending, offer) if pending else None)
     if pending:
         if outcome == Outcome.ALREADY_OFFERED:

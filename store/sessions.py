@@ -1,9 +1,9 @@
 """Opening and finding sessions. Closing one is in `closing`."""
 
-from typing import Literal
+from typing import Any, Literal
 from uuid import UUID, uuid4
 
-from sqlalchemy import bindparam, insert, select
+from sqlalchemy import Executable, bindparam, insert, select
 
 from domain.errors import NotFound, SessionClosed
 from domain.projects import Session
@@ -13,7 +13,7 @@ from store.schema import sessions
 from store.transaction import Row, Tx
 
 _in_project = select(sessions).where(sessions.c.project_id == bindparam("project"))
-_GET = _in_project.where(sessions.c.id == bindparam("session"))
+GET = _in_project.where(sessions.c.id == bindparam("session"))
 _EXECUTION = _in_project.where(sessions.c.kind == "execution", sessions.c.status == "active")
 _INSERT = insert(sessions).returning(sessions)
 
@@ -27,19 +27,22 @@ def create(
 
 
 def get(tx: Tx, project_id: UUID, session_id: UUID) -> Session:
-    row = tx.first(_GET, project=project_id, session=session_id)
+    return _session(_found(tx.first(GET, project=project_id, session=session_id)))
+
+
+def lock_open(tx: Tx, project_id: UUID, session_id: UUID, query: Executable = GET, **values: Any) -> Row:
+    """The first thing that a write to a session does. `query` may read more columns on the same trip."""
+    tx.lock(project_id)
+    row = _found(tx.first(query, project=project_id, session=session_id, **values))
+    if row.status == "closed":
+        raise SessionClosed
+    return row
+
+
+def _found(row: Row | None) -> Row:
     if row is None:
         raise NotFound("session")
-    return _session(row)
-
-
-def lock_open(tx: Tx, project_id: UUID, session_id: UUID) -> Session:
-    """The first thing that a write to a session does."""
-    tx.lock(project_id)
-    session = get(tx, project_id, session_id)
-    if session.status == "closed":
-        raise SessionClosed
-    return session
+    return row
 
 
 def for_execution(tx: Tx, project_id: UUID, user_id: str) -> Session:
