@@ -24,10 +24,10 @@ S = TypeVar("S", bound=_Staged)
 
 
 async def settled(
-    caller: Caller, topic: object, latest: S, read: Callable[[Tx], S], seconds: float = PATIENCE_SECONDS
+    caller: Caller, topic: object, latest: S, read: Callable[[Tx], S], seconds: float | None = None
 ) -> S:
-    if not caller.waits:
-        return latest
+    """A route that has nothing to answer until the work ends gives `seconds`, and `Prefer` does not apply."""
+    seconds = seconds or (PATIENCE_SECONDS if caller.waits else 0)
     listener, deadline = caller.services.listener, time.monotonic() + seconds
     with listener.subscribe(topic, types=jobs.ENDINGS) as news:
         while (
@@ -41,6 +41,6 @@ async def settled(
     return latest
 
 
-async def job_settled(caller: Caller, job: Row, seconds: float = PATIENCE_SECONDS) -> Row:
+async def job_settled(caller: Caller, job: Row, seconds: float | None = None) -> Row:
     topic = job.session_id or job.project_id
     return await settled(caller, topic, job, lambda tx: jobs.by_workflow(tx, job.workflow_id), seconds)

@@ -27,7 +27,12 @@ _OPEN = union_all(
 def record_offer(tx: Tx, workflow_id: str, request_id: UUID, offer: Offer) -> Receipt:
     tx.own_workflow = workflow_id
     tx.lock(offer.project_id)
-    return offers.find_receipt(tx, request_id) or offers.by_agent(tx, request_id, offer)
+    if receipt := offers.find_receipt(tx, request_id):
+        return receipt
+    # A manual offer has no receipt, and its id is as much taken.
+    if manual := tx.first(handoffs.BY_ID, handoff=request_id):
+        return Receipt(id=request_id, answer=handoffs.progress(tx, manual).answer)
+    return offers.by_agent(tx, request_id, offer)
 
 
 def progress(tx: Tx, workflow_id: str) -> Progress:

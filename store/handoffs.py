@@ -41,7 +41,7 @@ ROWS = (
     .join_from(handoffs, sessions, sessions.c.id == handoffs.c.session_id)
     .outerjoin(jobs, jobs.c.id == handoffs.c.id)
 )
-_BY_ID = ROWS.where(handoffs.c.id == bindparam("handoff"))
+BY_ID = ROWS.where(handoffs.c.id == bindparam("handoff"))
 _BY_WORKFLOW = ROWS.where(handoffs.c.workflow_id == bindparam("workflow"))
 IS_PENDING_TO = and_(
     handoffs.c.project_id == bindparam("project"), handoffs.c.to_agent == bindparam("agent"), IS_OFFERED
@@ -62,7 +62,7 @@ class Address(NamedTuple):
 
 
 def by_id(tx: Tx, handoff_id: UUID) -> Row:
-    return tx.one(_BY_ID, handoff=handoff_id)
+    return tx.one(BY_ID, handoff=handoff_id)
 
 
 def by_workflow(tx: Tx, workflow_id: str) -> Row:
@@ -73,7 +73,7 @@ def by_workflow(tx: Tx, workflow_id: str) -> Row:
 
 
 def at(tx: Tx, address: Address) -> Row:
-    row = tx.first(_BY_ID, handoff=address.handoff_id)
+    row = tx.first(BY_ID, handoff=address.handoff_id)
     if row is None or Address(row.project_id, row.session_id, row.id) != address:
         raise NotFound("handoff")
     return row

@@ -1,6 +1,7 @@
 """Applying a workflow's signals, each once."""
 
 from collections.abc import Sequence
+from hashlib import sha256
 
 from sqlalchemy.dialects.postgresql import insert
 
@@ -27,7 +28,9 @@ def apply(tx: Tx, workflow_id: str, signals: Sequence[Signal], secret: str) -> P
         return handoffs.progress(tx, row)
     tx.lock(row.project_id)
     for signal in news:
-        if tx.first(_KEEP_RECEIPT, handoff_id=row.id, key=signal.key):
+        # With its content, for a reset that drops the old signals and so gives their numbers to new ones.
+        key = sha256(signal.model_dump_json().encode()).hexdigest()
+        if tx.first(_KEEP_RECEIPT, handoff_id=row.id, key=key):
             _apply_or_log(tx, handoffs.by_id(tx, row.id), signal, secret)
     return following.refresh(tx, workflow_id)
 

@@ -68,7 +68,7 @@ def test_both_doors_give_one_repository_one_bootstrap_and_no_failure(project, to
 
 
 def test_provisioning_again_leaves_the_teams_changes_alone(project):
-    made = ok(project.post(f"{project.path}/git/local/repository"))["repository"]
+    made = ok(project.post(f"{project.path}/git/local/repository", headers=ASYNC))["repository"]
     git("-C", project.repository_path, "branch", "-D", "qa")
 
     project.activate("dev-lead")

@@ -117,8 +117,12 @@ def test_a_forged_resume_starts_no_agent(project):
     assert project.engine_calls == []
 
 
-def test_starting_a_finished_handoffs_id_again_repeats_nothing(project):
-    workflow = Workflow.of(project, project.activate())
+@pytest.mark.parametrize("manual", [False, True])
+def test_starting_a_finished_handoffs_id_again_repeats_nothing(project, manual):
+    offer = (
+        ok(project.post(f"{project.session}/handoffs", {"toAgent": "staff"})) if manual else project.offer()
+    )
+    workflow = Workflow.of(project, ok(project.decide("accept", offer)))
     first = workflow.result()
     assert workflow.start(workflow.argument("qa")).result() == first
     assert len(project.engine_calls) == 1
@@ -263,6 +267,17 @@ def test_a_reset_repeats_no_effect_and_changes_no_outcome(project):
     workflow.reset()
     assert workflow.result()["stage"] == "active"
     assert (project.events(), len(project.engine_calls)) == (after, 3)
+
+
+def test_a_decision_counts_after_a_reset_that_dropped_the_old_signals(project):
+    workflow = Workflow.offer(project)
+    workflow.signal("accept", "nonsense")
+    eventually(lambda: refusals(project))
+
+    workflow.reset(reset_reapply_exclude_types=["RESET_REAPPLY_EXCLUDE_TYPE_SIGNAL"])
+    workflow.decide("accept")
+
+    assert workflow.result()["stage"] == "active"
 
 
 def test_workflows_are_found_by_their_search_attributes(project):

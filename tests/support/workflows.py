@@ -98,8 +98,8 @@ class Workflow:
     def terminate(self):
         self.with_handle(lambda handle: handle.terminate())
 
-    def reset(self):
-        """To before its first step, with its signals applied again."""
+    def reset(self, **options):
+        """To before its first step. By default, its signals are applied again."""
         completed = EventType.EVENT_TYPE_WORKFLOW_TASK_COMPLETED
         first = next(event.event_id for event in self.history().events if event.event_type == completed)
         request = ResetWorkflowExecutionRequest(
@@ -108,5 +108,6 @@ class Workflow:
             workflow_task_finish_event_id=first,
             request_id=str(uuid4()),
             reason="test",
+            **options,
         )
         self.with_client(lambda client: client.workflow_service.reset_workflow_execution(request))

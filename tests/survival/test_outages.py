@@ -2,6 +2,7 @@
 
 import shutil
 
+from cli.embedded.process import LOOPBACK, free_port
 from tests.support import servers
 from tests.support.git import BOOTSTRAPPED, inspect
 from tests.support.project import ASYNC, ok, refusal
@@ -116,3 +117,21 @@ def test_open_handoffs_are_rebuilt_when_temporals_data_is_deleted(expendable):
     refused.until(failed, "active")
     assert Workflow(project, finished["workflowId"]).status() is None
     assert [call.body["agent"] for call in project.engine_calls] == ["staff", "arquiteto"]
+
+
+def test_accepted_and_overdue_handoffs_are_rebuilt_ahead_of_a_backlog(expendable):
+    api = expendable.start("api", temporal_address=f"{LOOPBACK}:{free_port()}")
+    project = expendable.project()
+    backlog = [project.offer(f"agent-{number}") for number in range(100)]
+    overdue = project.offer("qa", expiresInSeconds=0.01)
+    accepted = ok(project.decide("accept", project.offer(), headers=ASYNC))
+    api.crash()
+    # As after a loss: every change counts as delivered, and Temporal knows of none.
+    expendable.sql("DELETE FROM outbox")
+
+    expendable.start("worker")
+
+    assert Workflow.of(project, accepted).result()["stage"] == "active"
+    assert Workflow.of(project, overdue).result()["status"] == "expired"
+    began = sorted(Workflow.of(project, offer).describe().start_time for offer in backlog)
+    assert all(Workflow.of(project, offer).describe().start_time < began[20] for offer in (accepted, overdue))
