@@ -3,7 +3,9 @@
 import errno
 import os
 import shutil
+import sys
 import time
+from contextlib import ExitStack
 from pathlib import Path
 from uuid import UUID, uuid4
 
@@ -76,10 +78,7 @@ def _build_into(path: Path) -> bool:
     try:
         _bootstrap(building)
         # libgit2's own fsync skips `config` and `HEAD`.
-        for parent, _, files in os.walk(building, topdown=False):
-            for name in files:
-                _sync(Path(parent, name))
-            _sync(Path(parent))
+        _sync(*building.rglob("*"), building)
         building.rename(path)
     except BaseException as error:
         shutil.rmtree(building, ignore_errors=True)
@@ -115,9 +114,14 @@ def _bootstrap(path: Path) -> None:
     repository.free()
 
 
-def _sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+def _sync(*paths: Path) -> None:
+    with ExitStack() as opened:
+        descriptors = []
+        for path in paths:
+            descriptors.append(descriptor := os.open(path, os.O_RDONLY))
+            opened.callback(os.close, descriptor)
+            if sys.platform == "linux":
+                # Starts the write now, so that the disk takes them together and not one for each fsync.
+                os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
+        for descriptor in descriptors:
+            os.fsync(descriptor)
