@@ -10,7 +10,7 @@ from pathlib import Path
 from uuid import UUID, uuid4
 
 import pygit2
-from pygit2.enums import FileMode, RepositoryInitFlag, RepositoryOpenFlag
+from pygit2.enums import FileMode, RepositoryOpenFlag
 
 from domain.repositories import DEFAULT_BRANCH, Location, Provider
 
@@ -77,7 +77,6 @@ def _build_into(path: Path) -> bool:
     building = path.parent / f"{_BUILDING}{uuid4()}"
     try:
         _bootstrap(building)
-        # libgit2's own fsync skips `config` and `HEAD`.
         _sync(*building.rglob("*"), building)
         building.rename(path)
     except BaseException as error:
@@ -89,15 +88,13 @@ def _build_into(path: Path) -> bool:
 
 
 def _bootstrap(path: Path) -> None:
-    # The empty folder is its own template, so there are no sample hooks to write and sync.
+    # Laid out here, because `pygit2.init_repository` never frees its handle: 13 kB for each call.
     path.mkdir()
-    repository = pygit2.init_repository(
-        path,
-        bare=True,
-        flags=RepositoryInitFlag.EXTERNAL_TEMPLATE,
-        template_path=str(path),
-        initial_head=DEFAULT_BRANCH,
-    )
+    for folder in ("objects/info", "objects/pack", "refs/heads", "refs/tags"):
+        (path / folder).mkdir(parents=True)
+    (path / "HEAD").write_text(f"ref: refs/heads/{DEFAULT_BRANCH}\n")
+    (path / "config").write_text("[core]\n\trepositoryformatversion = 0\n\tbare = true\n")
+    repository = pygit2.Repository(str(path), RepositoryOpenFlag.NO_SEARCH)
     root = repository.TreeBuilder()
     for folder, name, content in (
         (".github", "pull_request_template.md", _PULL_REQUEST_TEMPLATE),

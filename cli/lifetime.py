@@ -26,8 +26,6 @@ def run_until_stopped(main: Callable[[asyncio.Event], Coroutine[Any, Any, None]]
                 asyncio.get_running_loop().add_signal_handler(number, stop.set)
         await main(stop)
 
-    # Young objects here die by reference counting. At the default of 700, the collector mostly finds nothing.
-    gc.set_threshold(20_000)
     try:
         uvloop.run(run())
     except Interrupted:
@@ -67,6 +65,10 @@ async def running(finishing: list[Part], background: list[Part], stop: asyncio.E
         if not task.cancelled() and task.exception():
             stop.set()
 
+    # Ended workflows are cycles, and a full collection waits until they are a quarter of all old objects.
+    # With the libraries' objects left out of that count, it comes soon and is quick.
+    gc.collect()
+    gc.freeze()
     tasks = [asyncio.create_task(part()) for part in (*finishing, *background)]
     for task in tasks:
         task.add_done_callback(stop_if_broken)

@@ -1,6 +1,7 @@
 """`python -m benchmarks.peers MODULE` serves one peer, with Handoff's settings, server and logging."""
 
 import asyncio
+import gc
 import sys
 from contextlib import aclosing, closing
 from importlib import import_module
@@ -46,6 +47,8 @@ async def serve(stop: asyncio.Event) -> None:
         ):
             app.include_router(routes)
             app.get("/readyz")(alive)
+            gc.collect()
+            gc.freeze()  # As Handoff does.
             await serve_http(app, listen(settings.host, settings.port, "HANDOFF_PORT"), stop)
 
 

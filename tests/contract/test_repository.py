@@ -1,4 +1,6 @@
 import os
+import subprocess
+import sys
 from uuid import uuid4
 
 import pytest
@@ -190,3 +192,20 @@ def test_adoption_cannot_leave_its_folder(stack, project, adoptable, tmp_path):
     for name in [*ways_out, ".", "absent", "working-copy", "working-copy/.git", "x" * 900]:
         assert refusal(adopt(project, "local", name)) == (400, "repository_not_adoptable"), name
     assert project.get(f"{project.path}/git/repository") is None
+
+
+def test_making_repositories_leaks_no_memory(tmp_path):
+    # In a process of its own, which has no freed memory for a leak to hide in.
+    script = """
+import pathlib, sys, uuid, psutil
+from activities.git import ensure_repository
+for count in (50, 600):
+    before = psutil.Process().memory_info().rss
+    for _ in range(count):
+        ensure_repository(pathlib.Path(sys.argv[1]), uuid.uuid4())
+print((psutil.Process().memory_info().rss - before) // count)
+"""
+    bytes_each = subprocess.run(
+        [sys.executable, "-c", script, tmp_path], capture_output=True, check=True
+    ).stdout
+    assert int(bytes_each) < 4000
