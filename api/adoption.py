@@ -27,7 +27,7 @@ def hosted(provider: Provider, external_id: str) -> Location:
     if not _NAMES[provider].fullmatch(name):
         raise _refused("must be owner/name")
     url = f"https://{host}/{name}.git"
-    return Location(provider=provider, external_id=name, url=url, default_branch=DEFAULT_BRANCH)
+    return Location(provider=provider, external_id=name, url=url, default_branch=None)
 
 
 def local(external_id: str, adopt_dir: Path | None, repos_dir: Path) -> Location:

@@ -31,7 +31,8 @@ class Location(Wire):
     provider: Provider
     external_id: str
     url: str
-    default_branch: str
+    # None where a hosted repository's was not given: no host is asked.
+    default_branch: str | None
 
 
 class Repository(Location):

@@ -284,11 +284,12 @@ project_repositories = Table(
     _required("origin", Text),
     _required("external_id", Text),
     _required("url", Text),
-    _required("default_branch", Text),
+    Column("default_branch", Text),
     _required("provisioned_by", Text),
     _now(),
     _one_of("provider", Provider),
     _one_of("origin", ["created", "adopted"]),
+    CheckConstraint("provider <> 'local' OR default_branch IS NOT NULL", name="local_has_a_branch"),
     Index(
         "one_project_per_local_repository",
         text("md5(url)"),
@@ -315,7 +316,8 @@ repo_bootstraps = Table(
     _required("steps", Json),
     _required("attempts", Integer),
     Column("last_error", Text),
-    _one_of("status", ["retrying", "failed", "done"]),
+    # `forgotten`: an adopted repository was dropped, and nothing has been tried since.
+    _one_of("status", ["retrying", "failed", "done", "forgotten"]),
 )
 
 # A rule's id is that of the event which states it.
