@@ -16,6 +16,8 @@ class Services:
     database: Database
     listener: Listener
     user_tokens: UserTokens
+    # Who may create a workspace. None is anyone with a token.
+    admins: frozenset[str] | None
     service_tokens: ServiceTokens
     # What keeps an offer from being carried through, if anything.
     obstacle: Callable[[], Awaitable[str | None]]
@@ -27,6 +29,9 @@ class Services:
     temporal_namespace: str
     # In Prometheus's text format.
     metrics: Callable[[], Awaitable[bytes]]
+
+    def may_create_workspaces(self, user_id: str) -> bool:
+        return self.admins is None or user_id in self.admins
 
 
 def services_of(request: Request) -> Services:

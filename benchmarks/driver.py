@@ -8,7 +8,7 @@ from typing import Any
 
 from benchmarks import seeding
 from benchmarks.seeding import Place
-from benchmarks.system import System, until
+from benchmarks.system import USER, System, until
 from cli import tokens
 from cli.failure import Failure
 
@@ -25,7 +25,7 @@ _REPOSITORIES = "SELECT count(*) FROM project_repositories"
 
 
 class Driver:
-    def __init__(self, system: System, user: str = "ana") -> None:
+    def __init__(self, system: System, user: str = USER) -> None:
         self.system = system
         self.user = user
         self.as_user = {"Authorization": f"Bearer {tokens.issue(system.settings, user, 86_400)}"}

@@ -30,6 +30,7 @@ ROOT = Path(__file__).parent.parent
 HANDOFF = str(Path(sys.executable).with_name("handoff"))
 _PEER = (sys.executable, "-m", "benchmarks.peers")
 # Drained means that this long has passed with under a tenth of a core in use.
+USER = "ana"
 _QUIET_SECONDS = 0.02
 
 
@@ -130,7 +131,7 @@ class Processes:
 class System(Processes):
     def __init__(self, folder: Path, name: str, engine: Engine) -> None:
         keys = {key: secrets.token_hex() for key in ("service_token", "jwt_secret", "signal_secret")}
-        super().__init__(folder, engine_url=engine.url, **keys)
+        super().__init__(folder, engine_url=engine.url, admins=USER, **keys)
         self.name = name
         self.contender = CONTENDERS[name]
         self.engine = engine

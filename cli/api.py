@@ -5,6 +5,7 @@ from fastapi import FastAPI
 from api.app import create_app
 from api.credentials import ServiceTokens
 from api.services import Services
+from cli import home
 from cli.tokens import user_tokens
 from cli.wiring import Wiring
 
@@ -16,6 +17,7 @@ def build_app(wiring: Wiring) -> FastAPI:
         database=wiring.database,
         listener=wiring.listener,
         user_tokens=user_tokens(settings),
+        admins=home.admins(settings),
         service_tokens=ServiceTokens(settings.service_token_header, accepted),
         obstacle=wiring.obstacle,
         repos_dir=settings.repositories,

@@ -37,6 +37,13 @@ def completed(settings: Settings, defaults: dict[str, Any]) -> Settings:
     return settings.model_copy(update={name: value for name, value in defaults.items() if name in unset})
 
 
+def admins(settings: Settings) -> frozenset[str] | None:
+    """Who may create a workspace. None is anyone: only the operator has the home's secret."""
+    if settings.jwt_secret and settings.jwt_secret == _read(settings.home / _SECRETS).get("jwt_secret"):
+        return None
+    return frozenset(settings.admins)
+
+
 @contextmanager
 def locked(home: Path) -> Iterator[None]:
     """Two servers on one data folder would damage each other."""

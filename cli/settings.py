@@ -121,6 +121,7 @@ class Settings(BaseSettings):
     jwks_algorithm: Literal["RS256", "RS384", "RS512", "PS256", "ES256", "ES384", "EdDSA"] = "RS256"
     jwt_issuer: str | None = None
     jwt_audience: str | None = None
+    admins: Annotated[tuple[str, ...], NoDecode, BeforeValidator(_comma_separated)] = ()
     login_secret: Annotated[str, Field(min_length=32)] | None = None
     signal_secret: Annotated[str, Field(min_length=16)] | None = None
 

@@ -15,4 +15,4 @@ while IFS= read -r line; do
         *) printf '%s\n' "$line" ;;
     esac
 done <.env.example >.env
-echo "Wrote .env. Set HANDOFF_ENGINE_URL in it."
+echo "Wrote .env. Set HANDOFF_ENGINE_URL and HANDOFF_ADMINS in it."

@@ -8,6 +8,7 @@ from api.access import AnyUser, Owner, Viewer, WorkspaceId, WorkspaceMaintainer,
 from api.inputs import ByCursor
 from api.openapi import KEYED
 from domain.backlog import Coverage
+from domain.errors import Refusal
 from domain.projects import Membership, Project, Workspace
 from domain.roles import Role
 from domain.wire import Identifier, Page, Title, Wire
@@ -36,6 +37,10 @@ class AddressableAgent(Wire):
 
 @router.post("/workspaces", status_code=201, openapi_extra=KEYED)
 async def create_workspace(user: AnyUser, body: Named) -> Workspace:
+    """With a configured JWT secret or an identity provider, only for those in `HANDOFF_ADMINS`."""
+    if not user.services.may_create_workspaces(user.id):
+        message = f"Only an admin may create a workspace, and {user.id} is not in HANDOFF_ADMINS."
+        raise Refusal(403, "not_an_admin", message)
     return await user.write_once(
         body, Workspace, lambda tx: projects.create_workspace(tx, body.name, user.id)
     )

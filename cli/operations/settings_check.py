@@ -65,6 +65,9 @@ def _notes(settings: Settings) -> list[Finding]:
             near = get_close_matches(variable, _VARIABLES, n=1, cutoff=0.8)
             advice = f"Did you mean {near[0]}?" if near else None
             notes.append(Finding(Level.NOTE, f"{variable} is no setting, and is ignored.", advice))
+    if (settings.jwt_secret or settings.jwks_url) and home.admins(settings) == frozenset():
+        advice = "Set HANDOFF_ADMINS to the user ids of those who may."
+        notes.append(Finding(Level.NOTE, "Nobody may create a workspace.", advice))
     if settings.service_token_also_accepted:
         advice = "Unset HANDOFF_SERVICE_TOKEN_ALSO_ACCEPTED once the rotation is over."
         notes.append(Finding(Level.NOTE, "Two service tokens are accepted.", advice))

@@ -93,7 +93,7 @@ def test_a_cookie_writes_only_with_a_sign_of_the_consoles_own_page(stack, projec
 
 @pytest.mark.parametrize("allowed", ["https://web.example", "*"])
 def test_an_allowed_origin_writes_with_its_token_and_never_with_the_cookie(deploy, allowed):
-    deployment = deploy(cors_origins=allowed)
+    deployment = deploy(cors_origins=allowed, admins="ana")
     deployment.start("api")
     script = {"Origin": "https://web.example", "Sec-Fetch-Site": "cross-site", "Sec-Fetch-Mode": "cors"}
     form = script | {"Origin": "https://elsewhere.example", "Sec-Fetch-Mode": "navigate"}

@@ -13,8 +13,8 @@ from fastapi.routing import APIRoute, iter_route_contexts
 
 from api.app import create_app
 from api.openapi import guarded_routes
-from cli.embedded.process import LOOPBACK
-from tests.support.project import at_once, ok, refusal
+from cli.embedded.process import LOOPBACK, free_port
+from tests.support.project import ADMIN, at_once, ok, refusal
 
 APP = create_app(Mock(cors_origins=()))
 ROUTES = [
@@ -173,6 +173,27 @@ def test_a_workspace_keeps_its_last_owner_even_when_two_leave_at_once(project):
     assert sorted(answer.status_code for answer in at_once(*leaving)) == [204, 409]
 
 
+def test_with_a_configured_secret_only_an_admin_creates_a_workspace(project):
+    assert refusal(project.post("/workspaces", {"name": "Mine"})) == (403, "not_an_admin")
+    ok(project.post("/workspaces", {"name": "Mine"}, user=ADMIN))
+
+
+def test_anyone_creates_a_workspace_only_under_the_secret_that_up_made(deploy):
+    deployment = deploy(jwt_secret=None, admins="")
+    up = deployment.start("up")
+    made = json.loads((deployment.settings["home"] / "secrets.json").read_text())["jwt_secret"]
+
+    def create(process, secret):
+        token = jwt.encode({"sub": "ann", "exp": int(time.time()) + 60}, secret)
+        headers = {"Authorization": f"Bearer {token}"}
+        return deployment.http.post(f"{process.url}/workspaces", json={"name": "x"}, headers=headers)
+
+    ok(create(up, made))
+    ok(create(deployment.start("api", port=free_port()), made))
+    configured = deployment.start("api", port=free_port(), jwt_secret="c" * 32)
+    assert refusal(create(configured, "c" * 32)) == (403, "not_an_admin")
+
+
 def test_a_token_needs_the_secret_the_algorithm_a_subject_and_an_expiry(stack):
     secret, later = stack.settings["jwt_secret"], int(time.time()) + 60
     for token in (
@@ -209,6 +230,7 @@ def test_an_identity_providers_keys_a_custom_header_and_another_origin_are_setti
         deployment = deploy(
             jwt_secret=None,
             jwks_url=f"http://{LOOPBACK}:{provider.server_port}/",
+            admins=" ann , auth0|7,",
             jwt_issuer="issuer",
             jwt_audience="handoff",
             service_token_header="x-brabo-service-token",
@@ -216,12 +238,15 @@ def test_an_identity_providers_keys_a_custom_header_and_another_origin_are_setti
         )
         deployment.start("api")
 
-        def answer(signing_key=key, algorithm="RS256", kid="1", **claims):
+        def answer(signing_key=key, algorithm="RS256", kid="1", route="GET /agents", **claims):
             claims = {"sub": "a", "exp": int(time.time()) + 60, "iss": "issuer", "aud": "handoff"} | claims
             token = jwt.encode(claims, signing_key, algorithm, {"kid": kid})
-            return deployment.http.get("/agents", headers={"Authorization": f"Bearer {token}"}).status_code
+            headers = {"Authorization": f"Bearer {token}"}
+            return deployment.http.request(*route.split(), json={"name": "x"}, headers=headers).status_code
 
         assert answer() == 200
+        assert answer(route="POST /workspaces") == 403
+        assert answer(route="POST /workspaces", sub="auth0|7") == 201
         assert (
             answer(iss="other") == answer(aud="other") == answer(kid="2") == answer("x" * 32, "HS256") == 401
         )

@@ -15,7 +15,7 @@ import pytest
 from cli.embedded.process import LOOPBACK, free_port
 from tests.support.deployment import Deployment, Process, environment
 from tests.support.git import git
-from tests.support.project import ok
+from tests.support.project import ADMIN, ok
 from tests.support.waiting import eventually
 
 ROOT = Path(__file__).parents[2]
@@ -48,7 +48,7 @@ def test_the_examples_import_nothing_from_handoff():
 
 
 def test_the_bare_sdk_offers_and_accepts_in_the_sample_project(deploy):
-    deployment = deploy(engine_url=None)
+    deployment = deploy(engine_url=None, admins="demo")
     up = Process(["up", "--demo-engine"], deployment.folder / "up.log", **deployment.settings)
     deployment.processes.append(up)
     sample = eventually(lambda: re.search(r"export PROJECT_ID=(\S+) SESSION_ID=(\S+)\n", up.output), 60)
@@ -94,7 +94,8 @@ def tracing_host():
 def releases(servers, tmp_path_factory, tracing_host):
     """Handoff under the example's pipeline, with the example as its engine."""
     folder, url = tmp_path_factory.mktemp("releases"), f"http://{LOOPBACK}:{free_port()}"
-    with Deployment(folder, servers, engine_url=url, pipeline=ROOT / ENGINE / "pipeline.toml") as deployment:
+    settings = {"engine_url": url, "pipeline": ROOT / ENGINE / "pipeline.toml", "admins": f"ana,{ADMIN}"}
+    with Deployment(folder, servers, **settings) as deployment:
         env = environment(
             url=deployment.url, engine_url=url, service_token=deployment.settings["service_token"]
         )

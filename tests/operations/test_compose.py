@@ -194,7 +194,7 @@ def test_the_services_commands_and_health_checks_carry_a_handoff_through(
     }
     with Deployment(tmp_path, servers) as deployment:
         # Only addresses and paths differ from what a container gets.
-        local = ("port", "temporal_address", "engine_url", "repos_dir", "home")
+        local = ("port", "temporal_address", "engine_url", "repos_dir", "home", "admins")
         deployment.settings = given | {name: deployment.settings[name] for name in local}
         deployment.settings |= {
             "database_url": given["database_url"].replace("postgres:5432", address),

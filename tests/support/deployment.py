@@ -19,7 +19,7 @@ from cli import connections
 from cli.embedded.process import LOOPBACK, free_port
 from cli.settings import Settings
 from tests.support.engine import RecordingServer
-from tests.support.project import Project
+from tests.support.project import ADMIN, Project
 from tests.support.waiting import eventually
 
 HANDOFF = str(Path(sys.executable).with_name("handoff"))
@@ -84,6 +84,7 @@ class Deployment:
             "engine_url": self.engine.url,
             "service_token": secrets.token_hex(16),
             "jwt_secret": secrets.token_hex(32),
+            "admins": ADMIN,
             "signal_secret": secrets.token_hex(16),
         } | settings
         self.settings["adopt_dir"].mkdir(parents=True)

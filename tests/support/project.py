@@ -7,6 +7,7 @@ from uuid import uuid4
 
 from tests.support.waiting import eventually
 
+ADMIN = "admin"
 ASYNC = {"Prefer": "respond-async"}
 
 
@@ -41,7 +42,10 @@ class Project:
     def __init__(self, deployment, name="Library loans"):
         self.deployment = deployment
         self.owner = f"owner-{uuid4().hex[:8]}"
-        self.workspace_id = ok(self.request("POST", "/workspaces", {"name": "Workspace"}))["id"]
+        self.workspace_id = ok(self.post("/workspaces", {"name": "Workspace"}, user=ADMIN))["id"]
+        members = f"/workspaces/{self.workspace_id}/members"
+        ok(self.request("PUT", f"{members}/{self.owner}", {"role": "owner"}, user=ADMIN))
+        ok(self.request("DELETE", f"{members}/{ADMIN}"))
         self.id = ok(self.request("POST", f"/workspaces/{self.workspace_id}/projects", {"name": name}))["id"]
         self.path = f"/projects/{self.id}"
         self.session_id = ok(self.request("POST", f"{self.path}/sessions"))["id"]
