@@ -13,7 +13,9 @@ def no_module_map() -> Refusal:
     return Refusal(400, "no_module_map", "The project has no module map yet, so there is nothing to execute.")
 
 
-def why_no_repository(pipeline: Pipeline, project_id: UUID, states: Collection[tuple[str, str]]) -> Conflict:
+def why_no_repository(
+    pipeline: Pipeline, project_id: UUID, states: Collection[tuple[str, str]], bootstrap: str | None
+) -> Conflict:
     """`states` has the target and the state (stage, else status) of the project's handoffs."""
 
     def refuse(reason: str, advice: str, **details: str) -> Conflict:
@@ -29,9 +31,10 @@ def why_no_repository(pipeline: Pipeline, project_id: UUID, states: Collection[t
         return refuse("provisioning_in_progress", "It is being created now; try again in a moment.")
     page = provisioning_page(project_id)
     by_hand = "create or adopt one on the project's provisioning page."
-    if at_doors & set(Stage):
+    accepted = at_doors & set(Stage)
+    if accepted and bootstrap == "failed":
         return refuse("provisioning_failed", f"Creating it failed: {by_hand}", provisioningPage=page)
-    if not pipeline.doors:
+    if accepted or bootstrap == "forgotten" or not pipeline.doors:
         return refuse("no_repository", by_hand.capitalize(), provisioningPage=page)
     first = pipeline.doors[0]
     advice = f"It is created when a handoff to {pipeline.name_of(first)} is accepted; or {by_hand}"

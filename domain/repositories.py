@@ -1,11 +1,15 @@
 """A project's git repository and how it came to be."""
 
+import re
 from datetime import datetime
 from enum import StrEnum
-from typing import Literal
+from typing import Annotated, Literal
 from uuid import UUID
 
-from domain.wire import Wire
+from pydantic import AfterValidator, StringConstraints
+
+from domain.errors import InvalidInput
+from domain.wire import MAX_ID_LENGTH, Wire
 
 DEFAULT_BRANCH = "main"
 MAX_PROVISION_FAILURES = 5
@@ -25,6 +29,27 @@ class Provider(StrEnum):
 
 
 HostedProvider = Literal["github", "gitlab"]
+
+
+# The rules of `git check-ref-format --branch`.
+_NO_BRANCH = re.compile(r"[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|//|/\.|\.lock(/|$)|^[-./]|[./]$|^(@|HEAD)$")
+
+
+def _branch(name: str) -> str:
+    name = name.removeprefix("refs/heads/")
+    if _NO_BRANCH.search(name):
+        raise ValueError("must be a name that git allows for a branch")
+    return name
+
+
+Branch = Annotated[
+    str, StringConstraints(strip_whitespace=True, max_length=MAX_ID_LENGTH), AfterValidator(_branch)
+]
+
+
+class NotAdoptable(InvalidInput):
+    def __init__(self, cause: str, field: str = "externalId") -> None:
+        super().__init__(field, cause, "repository_not_adoptable")
 
 
 class Location(Wire):

@@ -68,7 +68,10 @@ def why_no_repository(tx: Tx, project_id: UUID) -> Refusal | None:
     )
     if repositories.get(tx, project_id):
         return None
-    return execution.why_no_repository(tx.pipeline, project_id, {(row[0], row[1]) for row in states})
+    bootstrap = repositories.bootstrap_status(tx, project_id)
+    return execution.why_no_repository(
+        tx.pipeline, project_id, {(row[0], row[1]) for row in states}, bootstrap
+    )
 
 
 def execution_of(tx: Tx, project_id: UUID, budget: int | None, user_id: str) -> Row:

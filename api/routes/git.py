@@ -4,12 +4,12 @@ import asyncio
 
 from fastapi import APIRouter
 
-from api import adoption
 from api.access import Maintainer, Viewer
 from api.waiting import job_settled
+from domain import hosted_addresses
 from domain.errors import Refusal
 from domain.handoffs import Stage
-from domain.repositories import Bootstrap, HostedProvider, Provider, Repository
+from domain.repositories import Bootstrap, Branch, HostedProvider, Provider, Repository
 from domain.wire import Title, Wire
 from store import repositories, starts
 
@@ -21,6 +21,7 @@ _PROVISIONING_SECONDS = 14
 
 class Adoption(Wire):
     external_id: Title
+    default_branch: Branch | None = None
 
 
 class WithRepository(Wire):
@@ -56,14 +57,24 @@ async def provision_repository(user: Maintainer) -> WithRepository:
 
 @router.post("/{provider}/repository/adopt", status_code=201)
 async def adopt_repository(user: Maintainer, provider: Provider, body: Adoption) -> WithRepository:
+    """Contacts no host. Adopting the same one again changes nothing but a `defaultBranch` that is given."""
+    branch = body.default_branch or None  # A form sends an empty field.
     if provider == Provider.LOCAL:
+        # Loaded on first use: most API processes never need libgit2, which is large.
+        from api import adoption
+
         folders = user.services.adopt_dir, user.services.repos_dir
-        location = await asyncio.to_thread(adoption.local, body.external_id, *folders)
+        location = await asyncio.to_thread(adoption.locate, body.external_id, branch, *folders)
     else:
-        location = adoption.hosted(provider, body.external_id)
-    return WithRepository(
-        repository=await user.database.write(repositories.adopt, user.project_id, location, user.id)
-    )
+        location = hosted_addresses.locate(provider, body.external_id, branch)
+    adopted = await user.database.write(repositories.adopt, user.project_id, location, user.id, branch)
+    return WithRepository(repository=adopted)
+
+
+@router.delete("/repository", status_code=204)
+async def forget_repository(user: Maintainer) -> None:
+    """Only an adopted one. It touches no file."""
+    await user.database.write(repositories.forget, user.project_id)
 
 
 @router.put("/connections/{provider}")

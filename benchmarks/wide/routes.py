@@ -121,6 +121,7 @@ async def _administration(call: _Client, scene: Scene) -> None:
     one, other = [(await call("POST", _W + "/projects", named))["id"] for _ in range(2)]
     await call("POST", _P + "/git/local/repository", projectId=one)
     await call("POST", _P + "/git/{provider}/repository/adopt", {"externalId": "acme/loans"}, projectId=other)
+    await call("DELETE", _P + "/git/repository", projectId=other)
     for template in (_W + "/members/{userId}", _P + "/members/{userId}", _P + "/git/connections/{provider}"):
         await call("PUT", template, {"role": "viewer"})
         await call("DELETE", template)

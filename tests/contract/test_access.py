@@ -42,6 +42,7 @@ NEEDED = {
     f"POST {PS}/handoffs": "developer",
     **{f"POST {PS}/handoffs/{{handoffId}}/{action}": "developer" for action in ("accept", "reject", "retry")},
     f"POST {PS}/agents/{{agent}}/start": "developer",
+    f"DELETE {P}/git/repository": "maintainer",
     f"POST {P}/git/local/repository": "maintainer",
     f"POST {P}/git/{{provider}}/repository/adopt": "maintainer",
     **{f"{method} {P}/git/connections/{{provider}}": "maintainer" for method in ("PUT", "DELETE")},

@@ -32,6 +32,22 @@ def test_each_missing_thing_is_named_in_the_contracts_order(project):
     assert refusal(activate(project)) == (409, "accept_arquiteto_handoff")
 
 
+def test_a_provisioning_that_was_cut_short_is_not_said_to_have_failed(project):
+    project.add_module_map()
+    project.repository_path.parent.mkdir(exist_ok=True)
+    project.repository_path.write_text("in the way")
+    ok(project.decide("accept", project.offer("arquiteto"), headers=ASYNC))
+    ok(project.post(f"{project.session}/close"))
+
+    assert refusal(activate(project)) == (409, "no_repository")
+
+
+def test_a_project_that_forgot_its_repository_has_no_repository(project):
+    ready(project)
+    ok(project.request("DELETE", f"{project.path}/git/repository"))
+    assert refusal(activate(project)) == (409, "no_repository")
+
+
 def test_execution_with_dev_leads_offer_left_pending_and_no_repository_is_refused_before_any_effect(project):
     project.add_module_map()
     dev_lead = project.offer("dev-lead", "arquiteto")

@@ -21,8 +21,21 @@ def block(project):
     project.repository_path.write_text("in the way")
 
 
-def adopt(project, provider, external_id):
-    return project.post(f"{project.path}/git/{provider}/repository/adopt", {"externalId": str(external_id)})
+def adopt(project, provider, external_id, branch=None):
+    body = {"externalId": str(external_id), "defaultBranch": branch}
+    return project.post(f"{project.path}/git/{provider}/repository/adopt", body)
+
+
+def forget(project):
+    return project.request("DELETE", f"{project.path}/git/repository")
+
+
+def working_copy(path, *branches):
+    git("init", f"--initial-branch={branches[0]}", path)
+    git("-C", path, "commit", "--allow-empty", "-m", "First")
+    for branch in branches[1:]:
+        git("-C", path, "branch", branch)
+    return path
 
 
 @pytest.fixture
@@ -157,9 +170,81 @@ def test_an_adopted_repository_counts_and_nothing_is_provisioned(project, typed)
     assert not project.repository_path.exists()
 
 
-@pytest.mark.parametrize("name", ["shop", "acme/../shop", "../shop", "acme/shop?x=1", "a/b/c"])
-def test_a_hosted_repository_is_named_owner_slash_name(project, name):
-    assert refusal(adopt(project, "github", name)) == (400, "repository_not_adoptable")
+def test_a_hosted_repository_has_the_address_that_was_meant_and_only_a_branch_that_was_given(project):
+    def adopted(branch):
+        found = ok(adopt(project, "gitlab", "gitlab.com/acme/shop/-/tree/x", branch))["repository"]
+        assert found == project.get(f"{project.path}/git/repository")
+        assert found["url"] == "https://gitlab.com/acme/shop.git"
+        return found["defaultBranch"]
+
+    assert refusal(adopt(project, "github", "gitlab.com/acme/shop")) == (400, "repository_not_adoptable")
+    assert adopt(project, "github", "acme/shop", "a..b").json()["field"] == "defaultBranch"
+    assert [adopted(branch) for branch in (None, "", " release/1 ", None)] == [None, None, *["release/1"] * 2]
+
+
+def test_a_working_copy_is_adopted_by_one_project_on_the_branch_that_it_was_cloned_with(
+    stack, project, tmp_path
+):
+    path = stack.settings["adopt_dir"] / uuid4().hex
+    git("clone", working_copy(tmp_path, "trunk"), path)
+    git("-C", path, "switch", "--create", "feature")
+    (path / "venv").symlink_to(tmp_path)
+
+    repository = ok(adopt(project, "local", f" {path.name} "))["repository"]
+
+    assert (repository["url"], repository["defaultBranch"]) == (path.as_uri(), "trunk")
+    for same in (path / ".git", path.as_uri()):
+        assert refusal(adopt(stack.project(), "local", same)) == (409, "repository_in_use")
+
+
+def test_a_branch_that_does_not_exist_is_never_recorded(project, adoptable, tmp_path):
+    git("-C", working_copy(tmp_path, "master", "dev"), "push", adoptable, "master")
+    assert ok(adopt(project, "local", adoptable))["repository"]["defaultBranch"] == "master"
+    ok(forget(project))
+    git("-C", tmp_path, "push", adoptable, "dev")
+
+    for branch in (None, "trunk"):
+        refused = adopt(project, "local", adoptable, branch).json()
+        assert refused["field"] == "defaultBranch" and "dev, master" in refused["message"]
+    assert ok(adopt(project, "local", adoptable, "dev"))["repository"]["defaultBranch"] == "dev"
+
+
+def test_a_refusal_names_its_cause_inside_the_folder_and_tells_nothing_of_the_outside(
+    project, adoptable, tmp_path
+):
+    def cause(name):
+        return adopt(project, "local", name).json()["message"]
+
+    assert "does not exist" in cause("absent")
+    assert "not a git repository" in cause(adoptable / "objects")
+    assert cause(working_copy(tmp_path, "main")) == cause(tmp_path / "absent") == cause(tmp_path.parent)
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="Only root can give a folder away.")
+def test_a_repository_of_another_owner_is_refused_as_that(project, adoptable):
+    os.chown(adoptable, 12345, 12345)
+    assert "another owner" in adopt(project, "local", adoptable).json()["message"]
+
+
+def test_an_adopted_repository_can_be_forgotten_once_no_start_needs_it(stack, project, adoptable):
+    project.add_module_map()
+    ok(adopt(project, "local", adoptable))
+    project.engine_answers(503)
+    offer = ok(project.decide("accept", project.offer("arquiteto"), headers=ASYNC))
+    assert refusal(forget(project)) == (409, "start_in_progress")
+    project.engine_answers(200)
+    project.until(offer, "active")
+
+    ok(forget(project))
+    ok(forget(project))
+
+    assert project.get(f"{project.path}/git/repository") is None
+    assert project.get(f"{project.path}/git/bootstrap")["status"] == "not_started"
+    assert refusal(project.post(f"{project.path}/execution/activate")) == (409, "no_repository")
+    ok(adopt(stack.project(), "local", adoptable))
+    project.activate("dev-lead")
+    assert project.get(f"{project.path}/git/bootstrap")["status"] == "done"
+    assert refusal(forget(project)) == (409, "repository_not_adopted")
 
 
 def test_a_local_repository_is_adopted_untouched_by_one_project(stack, project, adoptable):
@@ -182,14 +267,15 @@ def test_a_local_repository_is_adopted_untouched_by_one_project(stack, project, 
 def test_adoption_cannot_leave_its_folder(stack, project, adoptable, tmp_path):
     inside, outside = stack.settings["adopt_dir"], tmp_path / "outside.git"
     git("init", "--bare", outside)
-    git("init", inside / "working-copy")
+    (inside / "linked").mkdir()
+    (inside / "linked" / ".git").write_text(f"gitdir: {outside}\n")
     (inside / "link").symlink_to(outside)
     (inside / "gitfile").write_text(f"gitdir: {outside}\n")
     git("clone", "--bare", "--shared", outside, inside / "borrowing")
     (adoptable / "refs" / "heads" / "leak").symlink_to(outside / "HEAD")
 
     ways_out = [outside, os.path.relpath(outside, inside), "link", "gitfile", "borrowing", adoptable.name]
-    for name in [*ways_out, ".", "absent", "working-copy", "working-copy/.git", "x" * 900]:
+    for name in [*ways_out, ".", "absent", "linked", "linked/.git", "x" * 900]:
         assert refusal(adopt(project, "local", name)) == (400, "repository_not_adoptable"), name
     assert project.get(f"{project.path}/git/repository") is None
 
