@@ -18,6 +18,7 @@ from cli.settings import Settings
 from delivery import namespace
 from store import version
 from store.database import Database, DatabaseUnavailable, connect
+from workflows import claim
 from workflows.payloads import data_converter
 
 
@@ -75,6 +76,14 @@ def temporal_failure(settings: Settings, error: BaseException) -> Failure:
     cause = error.message if isinstance(error, RPCError) else "no connection could be made"
     return Failure(
         f"Temporal at {settings.temporal_address} (HANDOFF_TEMPORAL_ADDRESS) cannot be used: {cause}"
+    )
+
+
+def namespace_taken(name: str) -> Failure:
+    return Failure(
+        f"The Temporal namespace {name!r} belongs to another deployment of Handoff, on another database, and "
+        "the two would take each other's tasks. Set HANDOFF_TEMPORAL_NAMESPACE to another. "
+        f"If that deployment is gone for good, terminate the workflow {claim.ID!r} there."
     )
 
 

@@ -106,16 +106,21 @@ def token(
 def sign(signal: str, workflow_id: str, user: str, note: str | None = None) -> None:
     """Print the argument of an accept or reject signal, to paste into the Temporal UI or CLI."""
     import json
+    from datetime import UTC, datetime
 
     from cli import tokens
     from cli.home import load_settings
-    from domain import signals
+    from domain import proofs, signals
+    from domain.wire import MAX_NOTE_LENGTH
 
     if signal not in (signals.SignalName.ACCEPT, signals.SignalName.REJECT):
         raise Failure(f"Only accept and reject are signed, not {signal!r}.")
     secret = load_settings().required("signal_secret")
-    argument = signals.sign(secret, workflow_id.strip(), signal, tokens.checked_user(user))
-    print(json.dumps(argument.model_dump(exclude_none=True) | ({"note": note} if note else {})))
+    if note and len(note) > MAX_NOTE_LENGTH:
+        raise Failure(f"--note: must be at most {MAX_NOTE_LENGTH} characters long.")
+    who, now = tokens.checked_user(user), datetime.now(UTC)
+    proof = proofs.sign(secret, workflow_id.strip(), signal, who, now, note=note, via="operator")
+    print(json.dumps({"proof": proof}))
 
 
 @pipeline_app.command("show")
@@ -133,7 +138,7 @@ def show_pipeline() -> None:
 def check_pipeline(file: Path) -> None:
     """Name the key and the cause of each mistake in FILE."""
     from cli import pipeline_file
-    from domain.pipeline import InvalidPipeline, parse_pipeline
+    from domain.pipeline_check import InvalidPipeline, parse_pipeline
 
     try:
         pipeline = parse_pipeline(pipeline_file.read_text(file))

@@ -4,7 +4,8 @@ from importlib.resources import files
 from pathlib import Path
 
 from cli.failure import Failure
-from domain.pipeline import InvalidPipeline, Pipeline, parse_pipeline
+from domain.pipeline import Pipeline
+from domain.pipeline_check import InvalidPipeline, parse_pipeline
 
 
 def read_text(path: Path | None) -> str:

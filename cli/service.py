@@ -16,13 +16,15 @@ from cli.metrics import Metrics
 from cli.server import listen, serve_http
 from cli.settings import Settings
 from cli.wiring import Wiring
-from delivery import namespace
+from delivery import claim
 from delivery.dispatcher import OUTAGES, Dispatcher
-from store import version
-from store.database import DatabaseUnavailable
+from store import deployment, version
+from store.database import Database, DatabaseUnavailable
 from store.listener import Listener
 
 log = structlog.get_logger()
+
+_CLAIM_SECONDS = 10
 
 
 async def run(
@@ -40,15 +42,11 @@ async def run(
         with suppress(DatabaseUnavailable):  # It may come up later; until then /readyz says so.
             if problem := connections.schema_problem(await database.read(version.current)):
                 raise Failure(problem)
-        client = (
-            await _temporal(settings, stop)
-            if worker
-            else await connections.connect_temporal(settings, lazy=True)
-        )
+        client = await _temporal(settings, database, stop, must_wait=worker)
         if client is None:
             return
         listener, metrics = Listener(database.url), Metrics(database)
-        dispatcher = Dispatcher(client, database, settings.required("signal_secret"))
+        dispatcher = Dispatcher(client, database)
         database.observers += [dispatcher.after_commit, logs.log_facts, metrics.count]
         wiring = Wiring(settings, stop, database, client, listener, dispatcher, metrics)
         finishing, background = _parts(wiring, api, worker)
@@ -67,7 +65,7 @@ def _parts(wiring: Wiring, api: socket.socket | None, worker: bool) -> tuple[lis
     """Imported here, so that the API does not keep the worker's libraries in memory, nor the other way."""
     settings = wiring.settings
     finishing: list[Part] = []
-    background: list[Part] = [wiring.listener.run, wiring.dispatcher.run]
+    background: list[Part] = [wiring.listener.run, wiring.dispatcher.run, partial(_keep_namespace, wiring)]
     if api:
         from cli.api import build_app
 
@@ -83,17 +81,38 @@ def _parts(wiring: Wiring, api: socket.socket | None, worker: bool) -> tuple[lis
     return finishing, background
 
 
-async def _temporal(settings: Settings, stop: asyncio.Event) -> Client | None:
-    """A worker cannot begin without Temporal, so it waits for it."""
+async def _temporal(
+    settings: Settings, database: Database, stop: asyncio.Event, must_wait: bool
+) -> Client | None:
+    """A worker takes no task before the namespace is known to be its own. An API can begin without it."""
     while not stop.is_set():
         try:
-            client = await connections.connect_temporal(settings)
-            await namespace.identity(client)
+            client = await connections.connect_temporal(settings, lazy=not must_wait)
+            await asyncio.wait_for(_require_namespace(client, database), _CLAIM_SECONDS)
             return client
-        except OUTAGES as error:
-            log.warning("worker.waiting", error=str(connections.temporal_failure(settings, error)))
+        except (*OUTAGES, TimeoutError) as error:
+            if not must_wait:
+                return client
+            away = isinstance(error, DatabaseUnavailable)
+            cause = (
+                connections.database_failure(error) if away else connections.temporal_failure(settings, error)
+            )
+            log.warning("worker.waiting", error=str(cause))
             await asyncio.sleep(1)
     return None
+
+
+async def _require_namespace(client: Client, database: Database) -> None:
+    if not await claim.holds(client, await database.read(deployment.get)):
+        raise connections.namespace_taken(client.namespace)
+
+
+async def _keep_namespace(wiring: Wiring) -> None:
+    """The claim goes with Temporal's data, and an API may have begun while Temporal was away."""
+    while True:
+        await asyncio.sleep(3)
+        with suppress(*OUTAGES):
+            await _require_namespace(wiring.client, wiring.database)
 
 
 async def _once_ready(wiring: Wiring, then: Callable[[], Awaitable[None]]) -> None:

@@ -22,6 +22,7 @@ from delivery.reconciler import Reconciler
 from delivery.webhooks import Notifier
 from domain.progress import TASK_QUEUE
 from store.database import Database
+from workflows.claim import ClaimWorkflow
 from workflows.handoff import HandoffWorkflow
 from workflows.job import JobWorkflow
 
@@ -42,7 +43,7 @@ def build_worker(settings: Settings, client: Client, database: Database, engine:
     return Worker(
         client,
         task_queue=TASK_QUEUE,
-        workflows=[HandoffWorkflow, JobWorkflow],
+        workflows=[HandoffWorkflow, JobWorkflow, ClaimWorkflow],
         activities=[
             recording.record_offer,
             recording.judge,

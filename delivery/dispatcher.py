@@ -2,7 +2,6 @@
 
 import asyncio
 from contextlib import suppress
-from datetime import timedelta
 
 import structlog
 from temporalio.client import Client, WorkflowExecutionStatus
@@ -10,10 +9,11 @@ from temporalio.common import SearchAttributePair, TypedSearchAttributes, Workfl
 from temporalio.exceptions import WorkflowAlreadyStartedError
 from temporalio.service import RPCError, RPCStatusCode
 
+from delivery.namespace import RPC_TIMEOUT, describe
 from domain.errors import NotFound
 from domain.handoffs import UNDER_WAY
 from domain.progress import TASK_QUEUE, Progress, Resume, is_handoff_workflow
-from domain.signals import sign
+from domain.signals import SignalName
 from store import following, outbox
 from store.database import Database, DatabaseUnavailable
 from store.transaction import Change, Tx
@@ -21,7 +21,6 @@ from workflows import handoff, job, labels
 
 log = structlog.get_logger()
 
-RPC_TIMEOUT = timedelta(seconds=5)
 # A lazy client that cannot connect raises RuntimeError.
 OUTAGES = (RPCError, RuntimeError, DatabaseUnavailable)
 
@@ -35,10 +34,9 @@ _STOPPED_BY_OPERATOR = {
 
 
 class Dispatcher:
-    def __init__(self, client: Client, database: Database, signal_secret: str) -> None:
+    def __init__(self, client: Client, database: Database) -> None:
         self._client = client
         self._database = database
-        self._signal_secret = signal_secret
         self._in_flight: set[asyncio.Task[bool]] = set()
         self._delivered: list[Change] = []
         self._any_delivered = asyncio.Event()
@@ -84,7 +82,8 @@ class Dispatcher:
         """For a workflow that seems not to be running. False if it is running after all."""
         # Read first: a retry's new run may start at any time, and must not be blamed for the old run's end.
         before = await self._database.read(following.progress, workflow_id)
-        status = await self._status(workflow_id)
+        found = await describe(self._client, workflow_id)
+        status = found.status if found else None
         if status in (WorkflowExecutionStatus.RUNNING, WorkflowExecutionStatus.CONTINUED_AS_NEW):
             return False
         if status and not before.revive and (how := _STOPPED_BY_OPERATOR.get(status)):
@@ -126,25 +125,11 @@ class Dispatcher:
         return True
 
     async def _signal(self, change: Change) -> bool:
-        workflow_id, user_id = change.workflow_id, change.user_id
-        args = (
-            [sign(self._signal_secret, workflow_id, change.signal, user_id, change.note)] if user_id else []
-        )
         try:
-            handle = self._client.get_workflow_handle(workflow_id)
-            await handle.signal(change.signal, args=args, rpc_timeout=RPC_TIMEOUT)
+            handle = self._client.get_workflow_handle(change.workflow_id)
+            await handle.signal(SignalName.REFRESH, rpc_timeout=RPC_TIMEOUT)
         except RPCError as error:
             if error.status != RPCStatusCode.NOT_FOUND:
                 raise
             return False
         return True
-
-    async def _status(self, workflow_id: str) -> WorkflowExecutionStatus | None:
-        try:
-            return (
-                await self._client.get_workflow_handle(workflow_id).describe(rpc_timeout=RPC_TIMEOUT)
-            ).status
-        except RPCError as error:
-            if error.status != RPCStatusCode.NOT_FOUND:
-                raise
-            return None

@@ -6,11 +6,13 @@ from temporalio.api.enums.v1 import IndexedValueType, TaskQueueType
 from temporalio.api.operatorservice.v1 import AddSearchAttributesRequest, ListSearchAttributesRequest
 from temporalio.api.taskqueue.v1 import TaskQueue
 from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest, DescribeTaskQueueRequest
-from temporalio.client import Client
+from temporalio.client import Client, WorkflowExecutionDescription
+from temporalio.service import RPCError, RPCStatusCode
 
 from domain.progress import TASK_QUEUE
 from workflows.labels import SEARCH_ATTRIBUTES
 
+RPC_TIMEOUT = timedelta(seconds=5)
 _TIMEOUT = timedelta(seconds=3)
 # An idle worker's poll lasts a minute, and the server lists a poller for five.
 _POLL_IS_RECENT = timedelta(seconds=75)
@@ -46,3 +48,12 @@ async def workers(client: Client) -> list[str]:
     pollers = (await client.workflow_service.describe_task_queue(request, timeout=_TIMEOUT)).pollers
     since = datetime.now(UTC) - _POLL_IS_RECENT
     return sorted(each.identity for each in pollers if each.last_access_time.ToDatetime(UTC) > since)
+
+
+async def describe(client: Client, workflow_id: str) -> WorkflowExecutionDescription | None:
+    try:
+        return await client.get_workflow_handle(workflow_id).describe(rpc_timeout=RPC_TIMEOUT)
+    except RPCError as error:
+        if error.status != RPCStatusCode.NOT_FOUND:
+            raise
+        return None

@@ -11,18 +11,21 @@ from temporalio.client import Client
 from temporalio.service import RPCError
 
 from delivery import namespace
-from delivery.dispatcher import OUTAGES, RPC_TIMEOUT, Dispatcher
+from delivery.dispatcher import OUTAGES, Dispatcher
+from delivery.namespace import RPC_TIMEOUT
 from domain.progress import TASK_QUEUE
 from store import following, outbox
 from store.database import Database
+from store.following import Standing
 from store.transaction import Change
+from workflows import labels
 
 log = structlog.get_logger()
 
 # Time for the process that made a change to deliver it itself.
 _GRACE = timedelta(seconds=2)
 _BATCH = 16
-_AUDIT_EVERY_SECONDS = 600
+_SHARE_FOR_WHOLE_AUDITS = 0.005
 # Covers the lag of Temporal's visibility store, and a difference between its clock and ours.
 _LOOK_BACK = timedelta(minutes=2)
 
@@ -33,14 +36,14 @@ class Reconciler:
         self._database = database
         self._dispatcher = dispatcher
         self._namespace_id: str | None = None
-        self._next_audit = 0.0
+        self._next_whole_audit = 0.0
         self._stops_seen_until = datetime.now(UTC)
 
     async def run(self) -> None:
         await asyncio.gather(
             _every(1, self._deliver_left_overs),
             _every(3, self._settle_stopped),
-            _every(3, self._audit_if_due),
+            _every(3, self._audit),
         )
 
     async def _deliver_left_overs(self) -> None:
@@ -61,30 +64,48 @@ class Reconciler:
         since = (self._stops_seen_until - _LOOK_BACK).isoformat()
         ended = "ExecutionStatus IN ('Terminated', 'Canceled', 'Failed', 'TimedOut')"
         if stopped := await self._listed(f"{ended} AND CloseTime > '{since}'"):
-            for workflow_id in await self._database.read(following.open_workflows, stopped):
-                await self._dispatcher.revive_or_settle(workflow_id)
+            for row in await self._database.read(following.open_workflows, stopped):
+                await self._dispatcher.revive_or_settle(row.workflow_id)
         self._stops_seen_until = now
 
-    async def _audit_if_due(self) -> None:
-        """Queues each open handoff that has no running workflow: at start, after a loss, and now and then."""
+    async def _audit(self) -> None:
+        """Tells each workflow that is missing or disagrees with its row, as when one side went back in time.
+
+        Accepted and overdue handoffs are compared each time. Waiting ones may be many, so they get a share of
+        the time.
+        """
         namespace_id = await namespace.identity(self._client)
-        if namespace_id != self._namespace_id:
+        if is_new := namespace_id != self._namespace_id:
             with suppress(RPCError):  # Where we may not register them, `handoff doctor` says what to do.
                 await namespace.register_search_attributes(self._client)
-        elif time.monotonic() < self._next_audit:
-            return
-        expected = await self._database.read(following.open_workflows)
-        running = await self._listed("ExecutionStatus = 'Running'") if expected else set()
-        if missing := {each: urgent for each, urgent in expected.items() if each not in running}:
-            log.info("reconciler.missing_workflows", count=len(missing))
-            await self._database.write(outbox.put_missing, missing)
-        self._namespace_id, self._next_audit = namespace_id, time.monotonic() + _AUDIT_EVERY_SECONDS
+        began = time.monotonic()
+        whole = is_new or began > self._next_whole_audit
+        found = await self._disagreements(whole)
+        took = time.monotonic() - began
+        if found and not is_new:
+            await asyncio.sleep(_GRACE.total_seconds())  # Most are only a change on its way.
+            found &= await self._disagreements(whole)
+        if found:
+            log.info("reconciler.disagreements", count=len(found))
+            await self._database.write(outbox.put_missing, {each.workflow_id: each.urgent for each in found})
+        if whole:
+            self._namespace_id, self._next_whole_audit = namespace_id, began + took / _SHARE_FOR_WHOLE_AUDITS
 
-    async def _listed(self, query: str) -> set[str]:
+    async def _disagreements(self, whole: bool) -> set[Standing]:
+        rows = await self._database.read(following.open_workflows, only_urgent=not whole)
+        under_way = "" if whole else f" AND {labels.STATE.name} IN ('provisioning', 'activating')"
+        shown = await self._listed(f"ExecutionStatus = 'Running'{under_way}")
+        wrong = {row for row in rows if shown.pop(row.workflow_id, None) != row.state}
+        return wrong | {
+            Standing(workflow_id, state, urgent=False) for workflow_id, state in shown.items() if state
+        }
+
+    async def _listed(self, query: str) -> dict[str, str | None]:
+        """Each workflow, with the state that it shows."""
         found = self._client.list_workflows(
             f"TaskQueue = '{TASK_QUEUE}' AND {query}", rpc_timeout=RPC_TIMEOUT
         )
-        return {each.id async for each in found}
+        return {each.id: each.typed_search_attributes.get(labels.STATE) async for each in found}
 
 
 async def _every(seconds: float, work: Callable[[], Awaitable[None]]) -> None:

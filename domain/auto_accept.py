@@ -7,7 +7,7 @@ from uuid import UUID
 
 from domain.backlog import Tally
 from domain.handoffs import Criterion, Handoff, Status, Verdict
-from domain.pipeline import Condition, Pipeline
+from domain.pipeline import Condition, Pipeline, folded
 from domain.repositories import Provider
 from domain.roles import ROLE_TO_DECIDE, Role, suffices
 
@@ -34,7 +34,7 @@ def has_rule(pipeline: Pipeline, offer: Handoff, manual: bool, from_agent: str, 
     """Whether a request, and the offer that it returned, are an agent's, on a named pair, in one session."""
     return (
         not manual
-        and (offer.from_agent, offer.session_id) == (from_agent, session_id)
+        and (folded(offer.from_agent), offer.session_id) == (folded(from_agent), session_id)
         and pipeline.conditions_for(offer.from_agent, offer.to_agent) is not None
     )
 

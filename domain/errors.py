@@ -29,8 +29,8 @@ class Refusal(Exception):
 
 
 class InvalidInput(Refusal):
-    def __init__(self, field: str, cause: str, reason: str = "invalid_input") -> None:
-        super().__init__(400, reason, f"{field}: {cause}", field=field)
+    def __init__(self, field: str, cause: str, reason: str = "invalid_input", **details: Any) -> None:
+        super().__init__(400, reason, f"{field}: {cause}", field=field, **details)
 
     @classmethod
     def from_errors(cls, errors: Iterable[Mapping[str, Any]]) -> Self:

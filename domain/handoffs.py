@@ -50,6 +50,7 @@ class Actor(Wire):
         return cls(kind="agent", id=agent)
 
 
+ENGINE = Actor(kind="agent", id="engine")
 AUTO_ACCEPT = Actor(kind="system", id="handoff-auto-accept")
 LIFECYCLE = Actor(kind="system", id="handoff-lifecycle")
 PROVISIONER = Actor(kind="system", id="handoff-provision")

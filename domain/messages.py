@@ -1,7 +1,7 @@
 """One true sentence about a handoff, for a model or a person."""
 
 from domain.auto_accept import Reason
-from domain.handoffs import Handoff, Stage, Status, Verdict
+from domain.handoffs import AUTO_ACCEPT, Handoff, Stage, Status, Verdict
 from domain.pipeline import Pipeline
 
 _WHY_IT_WAITS: dict[str | None, str] = {
@@ -25,24 +25,28 @@ def describe(pipeline: Pipeline, handoff: Handoff, *, session_open: bool = True)
     return f"{_standing(pipeline, handoff, session_open)}."
 
 
-def advise(pipeline: Pipeline, handoff: Handoff, *, session_open: bool = True) -> str:
-    """The same sentence, with what the offering model should do about it."""
+def advise(pipeline: Pipeline, handoff: Handoff, own: Verdict | None, *, session_open: bool = True) -> str:
+    """The same sentence, with what to do about it for the model whose request got the verdict `own`."""
     standing = _standing(pipeline, handoff, session_open)
     if session_open and handoff.stage not in (None, Stage.FAILED):
         return f"{standing}; do not offer to it again."
-    if handoff.status == Status.OFFERED and handoff.verdict and handoff.verdict.reason in _THE_AGENT_CAN_MEND:
+    verdicts = own, handoff.verdict
+    if handoff.status == Status.OFFERED and all(
+        each and each.reason in _THE_AGENT_CAN_MEND for each in verdicts
+    ):
         return f"{standing}; complete the backlog and offer again to have it judged anew."
     return f"{standing}."
 
 
 def _standing(pipeline: Pipeline, handoff: Handoff, session_open: bool) -> str:
     target = pipeline.name_of(handoff.to_agent)
-    accepted = f"The handoff to {target} was accepted"
-    if handoff.verdict and handoff.verdict.accepted:
+    unlisted = "" if pipeline.knows(handoff.to_agent) else ", an agent that the pipeline does not list,"
+    offer, accepted = f"The offer to {target}{unlisted}", f"The handoff to {target}{unlisted} was accepted"
+    if handoff.decided_by == AUTO_ACCEPT:
         accepted += " automatically"
     match handoff.state:
         case Status.OFFERED:
-            return f"The offer to {target} waits for a person, because {why_it_waits(handoff.verdict)}"
+            return f"{offer} waits for a person, because {why_it_waits(handoff.verdict)}"
         case Stage.PROVISIONING:
             return f"{accepted}, and {target} starts once the repository is made"
         case Stage.ACTIVATING:
@@ -54,8 +58,8 @@ def _standing(pipeline: Pipeline, handoff: Handoff, session_open: bool) -> str:
         case Stage.FAILED:
             return f"{accepted}, but {target} could not be started ({(handoff.last_error or '').rstrip('.')})"
         case Status.EXPIRED:
-            return f"The offer to {target} expired before anyone decided"
+            return f"{offer} expired before anyone decided"
         case Status.SUPERSEDED:
-            return f"The offer to {target} was superseded by a newer offer or by the agent's start"
+            return f"{offer} was superseded by a newer offer or by the agent's start"
     note = f' with the note "{handoff.note}"' if handoff.note else ""
-    return f"The offer to {target} was {handoff.status}{note}"
+    return f"{offer} was {handoff.status}{note}"

@@ -9,7 +9,7 @@ from pydantic import Field, StrictBool
 from domain.errors import InvalidInput
 from domain.events import EngineRequest
 from domain.handoffs import Outcome
-from domain.pipeline import Pipeline
+from domain.pipeline import Pipeline, folded
 from domain.wire import AgentId, Identifier, JsonObject, Seconds, Wire, canonical_json
 
 # A manual offer's `fromAgent` in a session where no agent has been activated.
@@ -44,9 +44,13 @@ class PendingOffer:
 
 
 def check_agents_target(pipeline: Pipeline, from_agent: str, to_agent: str) -> None:
-    if to_agent == from_agent:
-        raise InvalidInput("toAgent", "an agent cannot offer to itself", "self_handoff")
     _check_not_subagent(pipeline, to_agent)
+    for field, agent in (("toAgent", to_agent), ("fromAgent", from_agent)):
+        if not (pipeline.allow_unlisted_agents or pipeline.knows(agent)):
+            cause = f"{agent} is not one of {', '.join(pipeline.agents)}"
+            raise InvalidInput(field, cause, "unknown_agent", agents=list(pipeline.agents))
+    if folded(to_agent) == folded(from_agent):
+        raise InvalidInput("toAgent", "an agent cannot offer to itself", "self_handoff")
 
 
 def check_persons_target(pipeline: Pipeline, to_agent: str) -> None:

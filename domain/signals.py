@@ -1,12 +1,12 @@
-"""What may be signalled to a handoff's workflow, and the proof that a person sent it."""
+"""What may be signalled to a handoff's workflow."""
 
-import hmac
+from contextlib import suppress
 from enum import StrEnum
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
-from pydantic import ValidationError
+from pydantic import StringConstraints, ValidationError
 
-from domain.wire import USER_ID, Identifier, Note, Wire
+from domain.wire import MAX_REQUEST_BYTES, Identifier, Note, Wire
 
 
 class SignalName(StrEnum):
@@ -19,8 +19,9 @@ class SignalName(StrEnum):
 
 
 class SignalArgument(Wire):
+    # Only a claim. It names the sender of a signal that is refused for want of a proof.
     user_id: Identifier | None = None
-    proof: Identifier | None = None
+    proof: Annotated[str, StringConstraints(min_length=1, max_length=MAX_REQUEST_BYTES)] | None = None
     note: Note | None = None
 
 
@@ -32,28 +33,24 @@ class Signal(Wire):
     name: SignalName | None
     argument: SignalArgument
     malformed: bool = False
+    # Set for one that came after a reset had applied the old ones again, and so is none of them.
+    since_reset: str | None = None
 
     @classmethod
-    def received(cls, key: str, name: SignalName | None, arguments: tuple[Any, ...]) -> Self:
+    def received(
+        cls, key: str, since_reset: str | None, name: SignalName | None, arguments: tuple[Any, ...]
+    ) -> Self:
         sent = arguments[0] if arguments and arguments[0] is not None else {}
         try:
-            return cls(key=key, name=name, argument=sent, malformed=len(arguments) > 1)
+            argument, malformed = SignalArgument.model_validate(sent), len(arguments) > 1
         except ValidationError:
-            return cls(key=key, name=name, argument=SignalArgument(user_id=_claimed(sent)), malformed=True)
+            argument, malformed = _legible(sent), True
+        return cls(key=key, name=name, argument=argument, malformed=malformed, since_reset=since_reset)
 
 
-def _claimed(sent: Any) -> str | None:
-    try:
-        return USER_ID.validate_python(sent.get("userId") if isinstance(sent, dict) else None)
-    except ValidationError:
-        return None
-
-
-def sign(secret: str, workflow_id: str, signal: str, user_id: str, note: str | None = None) -> SignalArgument:
-    proof = hmac.digest(secret.encode(), f"{workflow_id}:{signal}:{user_id}".encode(), "sha256").hex()
-    return SignalArgument(user_id=user_id, proof=proof, note=note)
-
-
-def proves(secret: str, workflow_id: str, signal: str, user_id: str, proof: str) -> bool:
-    expected = sign(secret, workflow_id, signal, user_id).proof or ""
-    return hmac.compare_digest(expected.encode(), proof.strip().lower().encode())
+def _legible(sent: Any) -> SignalArgument:
+    """What a malformed argument still says of its sender."""
+    for fields in (("userId", "proof"), ("proof",), ("userId",)) if isinstance(sent, dict) else ():
+        with suppress(ValidationError):
+            return SignalArgument.model_validate({field: sent.get(field) for field in fields})
+    return SignalArgument()

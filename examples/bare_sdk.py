@@ -1,14 +1,15 @@
-"""An engine offers and a web back end accepts, straight through Temporal, with nothing but its SDK.
+"""An engine offers and a web back end accepts, straight through Temporal, with its SDK and a JWT library.
 
 Usage: HANDOFF_SIGNAL_SECRET=... python examples/bare_sdk.py PROJECT_ID SESSION_ID USER_ID
 """
 
 import asyncio
-import hmac
 import os
 import sys
+import time
 from uuid import uuid4
 
+import jwt
 from temporalio.client import Client, WorkflowFailureError
 
 
@@ -23,9 +24,10 @@ async def engine_offers(temporal: Client, project_id: str, session_id: str) -> d
 
 
 async def back_end_accepts(temporal: Client, workflow_id: str, user_id: str, secret: str) -> dict:
-    proof = hmac.digest(secret.encode(), f"{workflow_id}:accept:{user_id}".encode(), "sha256").hex()
+    claims = {"sub": user_id, "aud": workflow_id, "signal": "accept"}
+    proof = jwt.encode(claims | {"jti": str(uuid4()), "exp": int(time.time()) + 86_400}, secret, "HS256")
     workflow = temporal.get_workflow_handle(workflow_id)
-    await workflow.signal("accept", {"userId": user_id, "proof": proof})
+    await workflow.signal("accept", {"proof": proof})
     return await asyncio.wait_for(workflow.result(), 30)
 
 

@@ -5,15 +5,12 @@ from uuid import UUID
 
 from domain.errors import Conflict, NotOffered, SessionClosed
 from domain.events import EventType
-from domain.handoffs import LIFECYCLE, Actor, Handoff, Stage, Status
+from domain.handoffs import ENGINE, LIFECYCLE, Actor, Handoff, Stage, Status
 from domain.progress import JobKind
-from domain.signals import SignalName
 from store import events, handoffs, jobs, notifications, outbox
 from store.transaction import Row, Tx
 
-Via = Literal["api", "signal"]
-
-_SIGNALS = {Status.ACCEPTED: SignalName.ACCEPT, Status.REJECTED: SignalName.REJECT}
+Via = Literal["api", "signal", "operator"]
 
 
 def end_offer(
@@ -38,10 +35,7 @@ def end_offer(
     type = EventType(f"handoff.{status}")
     events.append(tx, row.session_id, type, actor, {**events.about(row.id, row.to_agent), **payload})
     notifications.queue(tx, type, row.id)
-    if actor.kind == "user":
-        outbox.put(tx, row.workflow_id, signal=_SIGNALS[status], user_id=actor.id, note=note)
-    else:
-        outbox.put(tx, row.workflow_id)
+    outbox.put(tx, row.workflow_id)
 
 
 def withdraw_for(tx: Tx, row: Row, actor: Actor, note: str) -> None:
@@ -92,8 +86,7 @@ def decide(tx: Tx, row: Row, status: Status, actor: Actor, note: str | None, via
     row = up_to_date(tx, row)
     if row.status != Status.OFFERED:
         raise NotOffered(row.status, row.decided_by)
-    payload = {"via": via, "note": note} if status == Status.ACCEPTED else {"note": note}
-    end_offer(tx, row, status, actor, payload, note)
+    end_offer(tx, row, status, actor, {"via": via, "note": note}, note)
 
 
 def retry(tx: Tx, row: Row, actor: Actor, note: str | None) -> None:
@@ -141,5 +134,5 @@ def by_person(
 def withdraw_by_engine(tx: Tx, address: handoffs.Address, note: str | None) -> Handoff:
     row = handoffs.lock(tx, address)
     # A manual offer's `fromAgent` is only derived: that agent neither made it nor withdrew it.
-    decide(tx, row, Status.WITHDRAWN, LIFECYCLE if row.manual else Actor.agent(row.from_agent), note, "api")
+    decide(tx, row, Status.WITHDRAWN, ENGINE if row.manual else Actor.agent(row.from_agent), note, "api")
     return handoffs.get(tx, row.id)

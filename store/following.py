@@ -1,9 +1,10 @@
 """The transactions by which a workflow keeps up with Postgres, and is found again when it is lost."""
 
 from collections.abc import Collection
+from typing import NamedTuple
 from uuid import UUID
 
-from sqlalchemy import ARRAY, Text, any_, func, literal, select, text, union_all
+from sqlalchemy import ARRAY, Text, any_, false, func, literal, select, text, true, union_all
 
 from domain.handoffs import OPERATOR, UNDER_WAY, Stage, Status
 from domain.offers import Offer
@@ -13,15 +14,21 @@ from store.offers import Receipt
 from store.transaction import Row, Tx
 
 _h, _j, _s = schema.handoffs.c, schema.jobs.c, schema.sessions.c
+_overdue = func.coalesce(_h.expires_at < func.now(), False)
 _OPEN = union_all(
-    select(_h.workflow_id, func.coalesce(_h.expires_at < func.now(), False).label("urgent")).where(
-        handoffs.IS_OFFERED
-    ),
-    select(_j.workflow_id, literal(True)).where(text("stage IN ('provisioning', 'activating')")),
-    select(_j.workflow_id, literal(False))
+    select(_h.workflow_id, _h.status.label("state"), _overdue.label("urgent")).where(handoffs.IS_OFFERED),
+    select(_j.workflow_id, _j.stage, true()).where(text("stage IN ('provisioning', 'activating')")),
+    select(_j.workflow_id, _j.stage, false())
     .join(schema.sessions, _s.id == _j.session_id)
     .where(text("stage = 'failed'"), _j.handoff_id.is_not(None), ~_j.stopped, _s.status == "active"),
 ).subquery()
+
+
+class Standing(NamedTuple):
+    workflow_id: str
+    state: str
+    # Accepted, or overdue.
+    urgent: bool
 
 
 def record_offer(tx: Tx, workflow_id: str, request_id: UUID, offer: Offer) -> Receipt:
@@ -84,9 +91,11 @@ def record_stop(tx: Tx, workflow_id: str, how: str, generation: int | None = Non
     return progress(tx, workflow_id)
 
 
-def open_workflows(tx: Tx, among: Collection[str] | None = None) -> dict[str, bool]:
-    """The workflows that should be running, and whether each is urgent: accepted, or overdue."""
-    query = select(_OPEN)
+def open_workflows(
+    tx: Tx, among: Collection[str] | None = None, *, only_urgent: bool = False
+) -> list[Standing]:
+    """The workflows that should be running."""
+    query = select(_OPEN).where(_OPEN.c.urgent) if only_urgent else select(_OPEN)
     if among is not None:
         query = query.where(_OPEN.c.workflow_id == any_(literal(list(among), ARRAY(Text))))
-    return {row.workflow_id: row.urgent for row in tx.all(query)}
+    return [Standing(*row) for row in tx.all(query)]

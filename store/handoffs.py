@@ -115,10 +115,10 @@ def view(tx: Tx, row: Row) -> Handoff:
 def answer(tx: Tx, row: Row, outcome: Outcome, verdict: Verdict | None = None) -> OfferAnswer:
     """What an offer request is told. `verdict` is its own, where that is not the handoff's latest."""
     handoff = view(tx, row)
-    if verdict:
-        handoff = handoff.model_copy(update={"verdict": verdict})
-    message = messages.advise(tx.pipeline, handoff, session_open=row.session_open)
-    return OfferAnswer.model_construct(**vars(handoff), outcome=outcome, message=message)
+    own = verdict or handoff.verdict
+    message = messages.advise(tx.pipeline, handoff, own, session_open=row.session_open)
+    fields: dict[str, Any] = vars(handoff) | {"verdict": own}
+    return OfferAnswer.model_construct(**fields, outcome=outcome, message=message)
 
 
 def progress(tx: Tx, row: Row) -> Progress:
@@ -147,7 +147,7 @@ def get(tx: Tx, handoff_id: UUID) -> Handoff:
 def report(tx: Tx, address: Address) -> HandoffReport:
     row = at(tx, address)
     detail = HandoffDetail(**_fields(tx, row), context=context_of(tx, row.id))
-    message = messages.advise(tx.pipeline, detail, session_open=row.session_open)
+    message = messages.advise(tx.pipeline, detail, detail.verdict, session_open=row.session_open)
     return HandoffReport(**vars(detail), message=message)
 
 

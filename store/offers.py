@@ -20,7 +20,7 @@ from domain.offers import (
 )
 from domain.progress import handoff_workflow_id
 from domain.wire import Wire
-from store import decisions, events, handoffs, jobs, notifications, outbox, schema, sessions
+from store import decisions, events, handoffs, jobs, notifications, outbox, schema, sessions, unlisted
 from store.schema import offer_receipts
 from store.transaction import Fact, Row, Tx
 
@@ -62,6 +62,16 @@ def find_receipt(tx: Tx, request_id: UUID) -> Receipt | None:
     return Receipt(id=request_id, answer=answer, judged=verdict is not None)
 
 
+def repeat_of(tx: Tx, request_id: UUID) -> Receipt:
+    """For a request sent again under its key. What it is told must be true now."""
+    receipt = find_receipt(tx, request_id)
+    assert receipt
+    if not receipt.refusal:
+        return receipt
+    message = f"When it was first sent, this request was refused: {receipt.refusal.message}"
+    return Receipt(id=request_id, refusal=receipt.refusal.model_copy(update={"message": message}))
+
+
 def by_agent(tx: Tx, request_id: UUID, offer: Offer) -> Receipt:
     """`request_id` becomes the handoff's id, if the request makes one."""
     pipeline = tx.pipeline
@@ -73,6 +83,9 @@ def by_agent(tx: Tx, request_id: UUID, offer: Offer) -> Receipt:
     )
     try:
         check_agents_target(pipeline, offer.from_agent, offer.to_agent)
+        if offer.to_agent not in pipeline.agents:
+            spelled = unlisted.first_spelling(tx, offer.project_id, offer.to_agent)
+            offer = offer.model_copy(update={"to_agent": spelled})
         pending = _admit(tx, offer.project_id, offer.session_id, offer.to_agent)
     except Refusal as refusal:
         tx.execute(_KEEP_RECEIPT, id=request_id, refusal=refusal.problem.model_dump())
@@ -87,7 +100,6 @@ def by_agent(tx: Tx, request_id: UUID, offer: Offer) -> Receipt:
         pipeline, handoffs.view(tx, row), row.manual, offer.from_agent, offer.session_id
     ):
         verdict = no_rule
-        keep_latest_verdict(tx, row, verdict)
     if verdict:
         tx.facts.append(judged(row, verdict))
     stored = verdict.model_dump() if verdict else None

@@ -83,6 +83,9 @@ def _members(name: str, owner: Column[Any]) -> Table:
     )
 
 
+# One row.
+deployment = Table("deployment", metadata, _id(), _required("copy", Uuid), Column("replaced", Uuid))
+
 workspaces = Table("workspaces", metadata, _id(), _required("name", Text), _now())
 
 projects = Table(
@@ -178,6 +181,14 @@ handoffs = Table(
     Index("handoffs_by_status", "status", "position"),
     Index("handoffs_by_project", "project_id", "to_agent"),
     Index("handoffs_by_session", "session_id", "position"),
+)
+
+unlisted_agents = Table(
+    "unlisted_agents",
+    metadata,
+    _project(primary_key=True),
+    Column("key", Text, primary_key=True),
+    _required("agent", Text),
 )
 
 # The work that follows a decision. An accepted handoff has one, under its own id and workflow.

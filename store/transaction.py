@@ -10,7 +10,6 @@ from sqlalchemy import Row as _Row
 
 from domain.pipeline import Pipeline
 from domain.progress import Progress
-from domain.signals import SignalName
 
 Row = _Row[*tuple[Any, ...]]
 
@@ -23,9 +22,6 @@ class Change:
 
     workflow_id: str
     token: UUID
-    signal: SignalName = SignalName.REFRESH
-    user_id: str | None = None
-    note: str | None = None
     # Set where the workflow most likely does not exist yet.
     start: Progress | None = None
 

@@ -39,6 +39,13 @@ class Follower:
         self._signals_seen = resume.signals_seen if resume else 0
         self._inbox: list[Signal] = []
         self._stale = False
+        self._note_reset(0)  # The first task may be a reset's too.
+        workflow.register_random_seed_callback(self._note_reset)
+
+    def _note_reset(self, _: int) -> None:
+        """A new seed is all that a workflow is told of a reset. The old signals come in that same task."""
+        self._reset_at = workflow.info().get_current_history_length()
+        self._inbox = [signal.model_copy(update={"since_reset": None}) for signal in self._inbox]
 
     @workflow.signal(name=SignalName.REFRESH, description="Read the state in Postgres again. Always safe.")
     def refresh(self, *_: Any) -> None:
@@ -47,8 +54,10 @@ class Follower:
     def receive(self, name: SignalName | None, arguments: tuple[Any, ...]) -> None:
         # A reset applies old signals again in their old order, under the same first run: so, the same keys.
         self._signals_seen += 1
-        key = f"{workflow.info().first_execution_run_id}:{self._signals_seen}"
-        self._inbox.append(Signal.received(key, name, arguments))
+        info = workflow.info()
+        key = f"{info.first_execution_run_id}:{self._signals_seen}"
+        is_new = self._reset_at != info.get_current_history_length()
+        self._inbox.append(Signal.received(key, info.run_id if is_new else None, name, arguments))
 
     async def resume(self) -> None:
         known = self._resume.known if self._resume else None

@@ -12,7 +12,7 @@ from domain.signals import SignalName
 from workflows import steps
 from workflows.follower import Follower, as_resume
 
-_PERSONAL = "{userId, proof, note?}, as `handoff sign` prints it."
+_PERSONAL = "{proof}, as `handoff sign` prints it."
 
 
 TYPE = "Handoff"

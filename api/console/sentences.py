@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from domain.events import EventType
-from domain.handoffs import AUTO_ACCEPT, LIFECYCLE, OPERATOR, Actor, Criterion
+from domain.handoffs import AUTO_ACCEPT, ENGINE, LIFECYCLE, OPERATOR, Actor, Criterion
 from domain.offers import NO_AGENT_YET
 from domain.pipeline import Pipeline
 
-_SYSTEM = {AUTO_ACCEPT: "Handoff", LIFECYCLE: "Handoff", OPERATOR: "An operator"}
+_SYSTEM = {AUTO_ACCEPT: "Handoff", LIFECYCLE: "Handoff", OPERATOR: "An operator", ENGINE: "The engine"}
 _REPOSITORY = {
     "local": " and the repository is local",
     "a_provisionar_local": " and the repository will be local",
@@ -21,7 +21,7 @@ def count(number: int, noun: str) -> str:
 
 
 def name_of(pipeline: Pipeline, actor: Actor) -> str:
-    return pipeline.name_of(actor.id) if actor.kind == "agent" else _SYSTEM.get(actor, actor.id)
+    return _SYSTEM.get(actor) or (pipeline.name_of(actor.id) if actor.kind == "agent" else actor.id)
 
 
 def source_name(pipeline: Pipeline, from_agent: str, manual: bool) -> str:
@@ -57,6 +57,8 @@ def tell(pipeline: Pipeline, type: str, actor: Actor, payload: Mapping[str, Any]
             why = grounds(Criterion.model_validate(payload["criterio"]), payload["emNomeDe"])
             return f"The handoff to {target} was accepted automatically.", why
         case EventType.ACCEPTED | EventType.REJECTED | EventType.RETRIED:
+            if payload.get("via") == "operator":
+                who = f"An operator, in the name of {who},"
             return f"{who} {type.removeprefix('handoff.')} the handoff to {target}.", note
         case EventType.WITHDRAWN:
             return f"{who} withdrew the offer to {target}.", note

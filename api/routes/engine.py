@@ -36,6 +36,8 @@ async def offer_handoff(engine: Engine, session_id: SessionId, body: AgentOffer)
     """`aceiteAutomatico` is this request's verdict, and `message` is a sentence for the offering model."""
     offer, request_id = Offer.model_construct(**vars(body), session_id=session_id), uuid4()
     receipt = await engine.write_once(body, Receipt, lambda tx: offers.by_agent(tx, request_id, offer))
+    if receipt.id != request_id:
+        receipt = await engine.database.read(offers.repeat_of, receipt.id)
     answer = receipt.unwrap()
     if not receipt.judged:
         answer = (await judging.judge(engine.database, body.project_id, receipt.id)).unwrap()

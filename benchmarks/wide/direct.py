@@ -1,6 +1,7 @@
 """An engine that does without HTTP: it starts the workflow, and signals it."""
 
 import time
+from datetime import UTC, datetime
 from uuid import uuid4
 
 from temporalio.client import Client
@@ -11,7 +12,7 @@ from benchmarks.system import until
 from benchmarks.wide.scene import Scene, new_agent
 from cli.failure import Failure
 from domain.progress import TASK_QUEUE, handoff_workflow_id
-from domain.signals import sign
+from domain.proofs import sign
 from workflows.handoff import TYPE
 
 
@@ -44,8 +45,8 @@ async def tour(scene: Scene) -> None:
     async with scene.timing("Query `state`"):
         await handle.query("state")
 
-    proof = sign(system.settings.required("signal_secret"), handle.id, "accept", user).model_dump()
+    proof = sign(system.settings.required("signal_secret"), handle.id, "accept", user, datetime.now(UTC))
     await system.drain()
     began = time.monotonic()
-    await handle.signal("accept", proof)
+    await handle.signal("accept", {"proof": proof})
     await time_engine_call("Signal `accept` → engine told", handle.id, began)

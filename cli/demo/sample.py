@@ -34,7 +34,7 @@ async def invitation(settings: Settings) -> str:
         session_id = still_open[0] if still_open else await open_session(user, project_id, "Sample session")
     pipeline = pipeline_file.load(settings.pipeline)
     pairs = [pipeline.pair_of(rule) for rule in pipeline.auto_accept]
-    source, target = pairs[0] if pairs else ("sample-agent", next(iter(pipeline.agents)))
+    source, target, *_ = pairs[0] if pairs else (*pipeline.agents, "sample-agent")
     body = {"projectId": project_id, "fromAgent": source, "toAgent": target}
     # A token that the user chose may guard real data, so it stays out of the output.
     token = settings.required("service_token")

@@ -74,7 +74,10 @@ class Tools:
             "context": arguments.context,
             "expiresInSeconds": arguments.expires_in_seconds,
         }
-        return await self._write(self._handoffs, body)
+        answer = await self._write(self._handoffs, body)
+        if answer["desfecho"] != "ja_oferecido":
+            self._agent = answer["fromAgent"]  # Its id, where it was given by its name.
+        return answer
 
     async def status(self, arguments: StatusArguments) -> Answer:
         return await self._read(arguments.handoff_id)
@@ -94,14 +97,12 @@ class Tools:
 
     async def _write(self, path: str, body: dict[str, Any]) -> Answer:
         request = canonical_json([path, body])
-        repeated = request in self._unanswered
         headers = {"Idempotency-Key": self._unanswered.setdefault(request, str(uuid4()))}
         try:
             answer: Answer = await self._api.post(
                 path, {"projectId": self._project_id, **body}, headers=headers
             )
-            # A repeat gets the first answer, which may no longer be true. A withdrawal's has no message.
-            if repeated or "message" not in answer:
+            if "message" not in answer:  # A withdrawal's answer has none.
                 answer = await self._read(UUID(answer["id"]))
         except Failure as failure:
             if isinstance(failure, Refused) and failure.problem["statusCode"] < 500:

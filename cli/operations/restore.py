@@ -13,7 +13,7 @@ import migrations
 from cli.failure import Failure
 from cli.operations import manifest, postgres, repositories
 from cli.operations.report import count
-from store import following, outbox, schema, version
+from store import deployment, following, outbox, schema, version
 from store.transaction import Tx
 
 _STAGING = ".restoring"
@@ -28,13 +28,14 @@ def restore_from(folder: Path) -> None:
             f"and this Handoff knows {version.NEEDED}. Upgrade it."
         )
     with postgres.reached(may_create=True) as settings, postgres.transaction(settings) as tx:
-        _clear_empty_tables(tx)
+        replaced = _clear_empty_tables(tx)
         postgres.load(tx, settings, folder / manifest.DUMP)
         command.upgrade(migrations.configure(tx.connection), "head")
+        deployment.note_restore(tx, replaced)
         _point_at(tx, settings.repositories)
         # Temporal may have lost these workflows, or have run them on since the backup.
         still_open = following.open_workflows(tx)
-        outbox.put_missing(tx, still_open)
+        outbox.put_missing(tx, {each.workflow_id: each.urgent for each in still_open})
         placed = _place(folder / manifest.REPOSITORIES, backup.repositories_sha256, settings.repositories)
         tx.connection.commit()
     print(
@@ -46,17 +47,19 @@ def restore_from(folder: Path) -> None:
     print(f"A worker takes up the {count(len(still_open), 'open workflow')}. Then run `handoff doctor`.")
 
 
-def _clear_empty_tables(tx: Tx) -> None:
-    """`handoff migrate` or a first start may have made them."""
+def _clear_empty_tables(tx: Tx) -> UUID | None:
+    """`handoff migrate` or a first start may have made them. Returns the id of that deployment."""
     tx.execute(text("SELECT pg_advisory_xact_lock(0)"))  # As a migration does.
     present = inspect(tx.connection).get_table_names()
     ours = ", ".join(name for name in present if name in (*schema.metadata.tables, _VERSION_TABLE))
     # Once before the lock, so that a mistaken restore does not hold up a service that is in use.
     _require_empty(tx, present)
+    replaced = deployment.get(tx).id if schema.deployment.name in present else None
     if ours:
         tx.execute(text(f"LOCK TABLE {ours}"))
         _require_empty(tx, present)
         tx.execute(text(f"DROP TABLE {ours}"))
+    return replaced
 
 
 def _require_empty(tx: Tx, tables: list[str]) -> None:
@@ -64,7 +67,7 @@ def _require_empty(tx: Tx, tables: list[str]) -> None:
         rows = exists().select_from(table(name))
         if name == _VERSION_TABLE:
             rows = rows.where(column("version_num").not_in(migrations.revisions()))
-        if tx.scalar(select(rows)):
+        if name != schema.deployment.name and tx.scalar(select(rows)):
             raise Failure(
                 f"The database already holds data (in {name!r}), and a restore overwrites nothing. "
                 "Set HANDOFF_DATABASE_URL to an empty database, or HANDOFF_HOME to a new folder."

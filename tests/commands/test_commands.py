@@ -55,6 +55,7 @@ def test_sign_prints_an_argument_that_the_workflow_takes(stack, project):
         "reject", json.loads(stack.run("sign", "reject", workflow.id, project.owner, "--note=No").stdout)
     )
     assert (workflow.result()["status"], workflow.result()["note"]) == ("rejected", "No")
+    assert project.events("handoff.rejected")[0]["payload"]["via"] == "operator"
 
 
 def test_help_loads_no_heavy_library():

@@ -102,10 +102,15 @@ def test_the_pos_repeat_does_not_accept_an_offer_that_is_not_its_own(project, fi
     assert (project.read(offer)["aceiteAutomatico"] is None) == (first == "manual")
 
 
-def test_another_agents_repeat_does_not_accept_the_pos_offer(project):
-    project.offer("arquiteto")
+def test_another_agents_repeat_neither_accepts_the_pos_offer_nor_changes_its_verdict(project):
+    offer = project.offer("arquiteto")
     project.cover_backlog()
-    assert project.offer("arquiteto", "criativo")["status"] == "offered"
+
+    repeat = project.offer("arquiteto", "criativo")
+
+    assert (repeat["status"], repeat["aceiteAutomatico"]["motivo"]) == ("offered", "nao_e_po_para_arquiteto")
+    assert "offer again" not in repeat["message"]
+    assert project.read(offer)["aceiteAutomatico"] == offer["aceiteAutomatico"]
 
 
 def test_a_broken_attempt_leaves_the_offer_waiting_for_a_person(deploy):

@@ -87,6 +87,13 @@ def test_the_engine_withdraws_its_offer(project):
     assert [event["payload"]["note"] for event in project.events("handoff.withdrawn")] == ["Changed my mind"]
 
 
+def test_the_log_says_that_the_engine_withdrew_a_persons_offer(project):
+    offer = ok(project.post(f"{project.session}/handoffs", {"toAgent": "qa"}))
+    withdrawn = ok(project.engine_post(f"handoffs/{offer['id']}/withdraw"))
+    [event] = project.events("handoff.withdrawn")
+    assert withdrawn["decidedBy"] == event["actor"] == {"kind": "agent", "id": "engine"}
+
+
 def test_an_offer_expires_by_itself_only_if_it_asked_to(project):
     lasting, brief = project.offer("qa"), project.offer(expiresInSeconds=1)
 

@@ -98,6 +98,7 @@ def test_no_offer_goes_to_a_live_agent_until_its_session_closes(project, engine_
         ("po", "self_handoff"),
         ("dev-backend", "target_is_subagent"),
         ("Dev-Backend", "target_is_subagent"),
+        ("Dev API", "target_is_subagent"),
         ("qa-automacao", "target_is_subagent"),
         ("qa-performance-seguranca", "target_is_subagent"),
         ("infra-workflows", "target_is_subagent"),
@@ -174,3 +175,39 @@ def test_the_engines_other_writes_honour_the_key(project, route, body, other):
     key = {"Idempotency-Key": "k"}
     assert ok(project.engine_post(route, key, **body)) == ok(project.engine_post(route, key, **body))
     assert refusal(project.engine_post(route, key, **body | other)) == (422, "idempotency_key_reused")
+
+
+@pytest.mark.parametrize("typed", ["Dev Lead", "dev_lead", "DEV  LEAD"])
+def test_an_agents_name_is_that_agent_and_gets_its_repository(project, typed):
+    assert project.activate(typed, source="UX Designer")["fromAgent"] == "ux-designer"
+    [call] = project.engine_calls
+    assert (call.body["agent"], call.body["repository"]["origin"]) == ("dev-lead", "created")
+
+
+def test_unlisted_ids_that_match_are_one_agent_and_are_said_to_be_unlisted(project):
+    first = project.offer("Sec Ops")
+    assert "the pipeline does not list" in first["message"]
+    assert "the pipeline does not list" in project.get(f"/console{project.session}")["cards"][0]["standing"]
+    assert project.offer("sec_ops")["id"] == first["id"]
+    assert refusal(project.try_offer("sec-ops", "SEC OPS")) == (400, "self_handoff")
+
+    ok(project.decide("accept", first))
+
+    assert refusal(project.try_offer("sec-ops")) == (409, "agente_ja_ativo")
+    assert [call.body["agent"] for call in project.engine_calls] == ["Sec Ops"]
+
+
+def test_a_repeat_under_the_same_key_is_told_what_is_true_now(project):
+    key = {"Idempotency-Key": "first"}
+    offer = project.offer("qa", headers=key)
+    ok(project.decide("accept", offer))
+
+    repeat = project.offer("qa", headers=key)
+
+    assert (repeat["id"], repeat["desfecho"], repeat["stage"]) == (offer["id"], "criado", "active")
+    assert "QA is active" in repeat["message"]
+    late = {"Idempotency-Key": "second"}
+    assert project.try_offer("qa", headers=late).json()["message"].startswith("QA is already active")
+    again = project.try_offer("qa", headers=late)
+    assert refusal(again) == (409, "agente_ja_ativo")
+    assert again.json()["message"].startswith("When it was first sent")

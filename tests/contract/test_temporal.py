@@ -1,7 +1,10 @@
 import asyncio
+import hmac
+import time
 from contextlib import closing
 from uuid import uuid4
 
+import jwt
 import pytest
 from temporalio.api.common.v1 import Payload
 from temporalio.common import RawValue
@@ -140,7 +143,7 @@ def test_refused_and_malformed_signals_are_logged_and_the_offer_goes_on_waiting(
     workflow.decide("accept", viewer)
     workflow.decide("reject", "stranger")
     workflow.signal("accept", {"userId": owner})
-    workflow.decide("accept", note="x" * 5000)
+    workflow.signal("accept", {"userId": owner, "proof": 7})
     for args in ((), ("text",), (NOT_JSON,), (UNKNOWN_ENCODING,), ({"userId": "a\x00"},)):
         workflow.signal("accept", *args)
     workflow.signal("withdraw", [1])
@@ -191,17 +194,74 @@ def test_an_operator_withdraws_and_retries_by_signal(project):
     assert project.events("handoff.retried")[0]["actor"] == OPERATOR
 
 
-def test_our_own_api_sends_the_same_signal(project):
+def test_our_own_api_puts_no_proof_and_no_note_into_a_history(project):
     offer = project.offer()
     workflow = Workflow.of(project, offer)
     ok(project.decide("accept", offer))
     workflow.result()
 
-    signals = [
-        event.workflow_execution_signaled_event_attributes.signal_name for event in workflow.history().events
-    ]
-    assert "accept" in signals
-    assert refusals(project) == []
+    signals = [event.workflow_execution_signaled_event_attributes for event in workflow.history().events]
+    assert {(each.signal_name, len(each.input.payloads)) for each in signals if each.signal_name} == {
+        ("refresh", 0)
+    }
+
+
+def test_a_refused_proof_stays_refused_after_its_users_promotion(project):
+    workflow, viewer = Workflow.offer(project), project.member("viewer")
+    copied = workflow.signed("accept", viewer)
+    workflow.signal("accept", copied)
+    eventually(lambda: refusals(project))
+    ok(project.request("PUT", f"{project.path}/members/{viewer}", {"role": "developer"}))
+
+    workflow.signal("accept", copied)
+    workflow.signal("accept", copied | {"note": "Another note"})
+    workflow.signal("withdraw")
+
+    assert workflow.result()["status"] == "withdrawn"
+    assert refusals(project) == [("insufficient_role", viewer)]
+
+
+def test_nothing_outside_a_proof_counts(project):
+    workflow = Workflow.offer(project)
+    workflow.signal(
+        "reject", workflow.signed("reject", note="Signed") | {"note": "x" * 5000, "userId": "eve"}
+    )
+    assert (workflow.result()["note"], workflow.result()["decidedBy"]["id"]) == ("Signed", project.owner)
+    assert project.events("handoff.rejected")[0]["payload"]["via"] == "signal"
+
+
+def test_a_proof_needs_an_id_and_an_end_that_has_not_come(project):
+    workflow = Workflow.offer(project)
+    for claims in (
+        {"exp": time.time() - 1},
+        {"exp": None},
+        {"jti": None},
+        {"note": "x" * 5000},
+        {"via": "api"},
+    ):
+        workflow.decide("accept", **claims)
+    unsigned = jwt.decode(workflow.signed("accept")["proof"], options={"verify_signature": False})
+    workflow.signal("accept", {"proof": jwt.encode(unsigned, None, "none")})
+    workflow.signal("withdraw")
+
+    assert workflow.result()["status"] == "withdrawn"
+    assert [reason for reason, _ in refusals(project)] == ["invalid_proof"] * 6
+
+
+def test_a_proof_of_the_released_form_is_refused_visibly_unless_it_echoes_the_decision(project):
+    project.engine_answers(400)
+    offer = project.offer()
+    workflow, secret = Workflow.of(project, offer), project.deployment.settings["signal_secret"]
+    digest = hmac.digest(secret.encode(), f"{workflow.id}:accept:{project.owner}".encode(), "sha256")
+    workflow.signal("accept", old := {"userId": project.owner, "proof": digest.hex()})
+    eventually(lambda: refusals(project))
+    ok(project.decide("accept", offer))
+
+    workflow.signal("accept", old)
+    workflow.signal("approve")
+
+    assert eventually(lambda: refusals(project)[1:]) == [("unknown_signal", None)]
+    assert refusals(project)[0] == ("invalid_proof", project.owner)
 
 
 @pytest.mark.parametrize("stop", [Workflow.cancel, Workflow.terminate])
@@ -278,6 +338,19 @@ def test_a_decision_counts_after_a_reset_that_dropped_the_old_signals(project):
     workflow.decide("accept")
 
     assert workflow.result()["stage"] == "active"
+
+
+def test_a_new_retry_is_not_taken_for_the_one_that_a_reset_dropped(project):
+    project.engine_answers(in_turn(400, 400, 200))
+    workflow = Workflow.of(project, ok(project.decide("accept", project.offer())))
+    workflow.signal("retry")
+    eventually(lambda: len(project.events("agent.activation_failed")) == 2)
+
+    workflow.reset(reset_reapply_exclude_types=["RESET_REAPPLY_EXCLUDE_TYPE_SIGNAL"])
+    eventually(lambda: workflow.state()["stage"] == "failed")
+    workflow.signal("retry")
+
+    project.until(workflow.handoff, "active", 10)
 
 
 def test_workflows_are_found_by_their_search_attributes(project):

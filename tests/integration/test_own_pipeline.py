@@ -170,14 +170,19 @@ def test_every_rule_needs_the_sessions_opener_to_have_the_role_still(project):
     assert verdict(theirs, REVIEWER, CHECKER)["motivo"] == "autor_sem_papel"
 
 
-def test_the_defaults_pair_and_doors_are_nothing_special(project):
-    project.cover_backlog()
+def test_an_id_that_the_file_does_not_list_is_refused_with_those_that_it_does(project):
+    for to, source, field in (("copy-dsek", EDITOR, "toAgent"), (EDITOR, "po", "fromAgent")):
+        refused = project.try_offer(to, source)
+        assert (*refusal(refused), refused.json()["field"]) == (400, "unknown_agent", field)
+        assert refused.json()["agents"] == [REPORTER, EDITOR, CHECKER, REVIEWER, "copy-desk"]
+        assert ", ".join(refused.json()["agents"]) in refused.json()["message"]
+    assert project.events() == []
 
-    offer = project.offer("arquiteto", "po")
 
+def test_an_agent_is_found_by_its_name_and_a_pair_with_no_rule_waits(project):
+    offer = project.offer("編集長", "校正 1")
+    assert (offer["toAgent"], offer["willProvision"]) == (EDITOR, True)
     assert offer["aceiteAutomatico"] == {"aceito": False, "motivo": "sem_regra_de_aceite"}
-    assert not offer["willProvision"]
-    assert project.offer("dev-backend")["status"] == "offered"
 
 
 def test_executions_reasons_name_the_files_doors(project):
@@ -224,7 +229,8 @@ def test_waiting_offers_go_on_after_the_file_changes(deploy, tmp_path):
     runs = [(each.state()["status"], each.describe().run_id) for each in (removed, paired, new_door)]
     before.stop()
     path.write_text(
-        'needs_repository = ["kept"]\n[offers]\nexpires_in_seconds = 0.5\n[agents.kept]\n[agents.paired]\n'
+        'needs_repository = ["kept"]\n[offers]\nexpires_in_seconds = 0.5\n'
+        "[agents.anyone]\n[agents.kept]\n[agents.paired]\n"
         '[[auto_accept]]\nfrom = "kept"\nto = "paired"\nrequires = []\n'
     )
     after = deployment.start("up")
@@ -234,7 +240,9 @@ def test_waiting_offers_go_on_after_the_file_changes(deploy, tmp_path):
     assert [(each.state()["status"], each.describe().run_id) for each in (removed, paired, new_door)] == runs
 
     removed.decide("accept")
-    assert removed.result()["message"].startswith("The handoff to old was accepted, and old is active")
+    assert removed.result()["message"].startswith(
+        "The handoff to old, an agent that the pipeline does not list,"
+    )
     assert not project.repository_path.exists()
     ok(project.decide("accept", new_door.handoff))
     assert new_door.result()["stage"] == "active" and project.repository_path.exists()

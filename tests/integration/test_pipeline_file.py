@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from cli import pipeline_file
 from cli.embedded.process import free_port
 from cli.failure import Failure
-from domain.pipeline import InvalidPipeline, parse_pipeline
+from domain.pipeline_check import InvalidPipeline, parse_pipeline
 from tests.support.deployment import handoff
 
 ROOT = Path(__file__).parents[2]
@@ -58,6 +58,8 @@ def mistakes(text):
         (LEAD + LEAD.replace(".desk", ".other"), "agents.other.subagents", "already a subagent of 'desk'"),
         (TWO + "[agents.Writer]", "agents.writer", "differs from 'Writer' only in case"),
         (TWO + '[agents."writer "]', "agents.writer", "differs from 'writer '"),
+        ("[agents.copy-desk]\n[agents.copy_desk]", "agents.copy-desk", "differs from 'copy_desk'"),
+        (TWO + 'name = "Writer"', "agents.editor.name", "could also mean the agent 'writer'"),
         ('[agents."a/b"]', "agents.a/b", "part of a URL's path"),
         ('[agents." "]', "agents.' '", "must not be blank"),
         ('[agents."\\u001b[2J"]', "agents.'\\x1b[2J'", "must not contain control characters"),

@@ -96,7 +96,7 @@ def test_open_handoffs_finish_after_a_restore_into_another_folder_with_an_empty_
     }
     assert "2 open workflows" in succeeds(deployment.run("restore", tmp_path / "backup"))
     after = contents(deployment)
-    assert {name for name in before if before[name] != after[name]} == {"project_repositories"}
+    assert {name for name in before if before[name] != after[name]} == {"project_repositories", "deployment"}
     deployment.start("up")
     scene.finishes()
     succeeds(deployment.run("doctor"))
@@ -118,8 +118,9 @@ def test_a_temporal_that_has_run_on_since_the_backup_is_brought_back_to_it(deplo
 
     project.engine_answers(503)
     deployment.settings["database_url"] = servers.new_database()
-    deployment.start("up")
+    succeeds(deployment.run("migrate"))
     assert "Kept 1 repository" in succeeds(deployment.run("restore", tmp_path / "backup"))
+    deployment.start("up")
     scene.finishes()
     other.until(overdue, "expired")
 

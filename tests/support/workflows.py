@@ -1,10 +1,10 @@
 """Reaching a handoff's workflow with the bare SDK, as an engine, a web back end or an operator does."""
 
 import asyncio
-import hashlib
-import hmac
+import time
 from uuid import uuid4
 
+import jwt
 from temporalio.api.common.v1 import WorkflowExecution
 from temporalio.api.enums.v1 import EventType
 from temporalio.api.workflowservice.v1 import ResetWorkflowExecutionRequest
@@ -14,9 +14,16 @@ from temporalio.service import RPCError
 from tests.support.waiting import eventually
 
 
-def proof(project, workflow_id, signal, user):
-    key = project.deployment.settings["signal_secret"].encode()
-    return hmac.new(key, f"{workflow_id}:{signal}:{user}".encode(), hashlib.sha256).hexdigest()
+def proof(project, workflow_id, signal, user, **more):
+    claims = {
+        "sub": user,
+        "aud": workflow_id,
+        "signal": signal,
+        "jti": str(uuid4()),
+        "exp": time.time() + 3600,
+    }
+    claims = {name: value for name, value in (claims | more).items() if value is not None}
+    return jwt.encode(claims, project.deployment.settings["signal_secret"], "HS256")
 
 
 class Workflow:
@@ -62,8 +69,7 @@ class Workflow:
         self.with_handle(lambda handle: handle.signal(name, args=args))
 
     def signed(self, name, user=None, **more):
-        user = user or self.project.owner
-        return {"userId": user, "proof": proof(self.project, self.id, name, user), **more}
+        return {"proof": proof(self.project, self.id, name, user or self.project.owner, **more)}
 
     def decide(self, name, user=None, **more):
         self.signal(name, self.signed(name, user, **more))

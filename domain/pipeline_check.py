@@ -1,0 +1,200 @@
+"""Reads a pipeline file's text, and names every mistake in it by its key and its cause."""
+
+import re
+import tomllib
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from difflib import get_close_matches
+from typing import Any, get_args
+
+from pydantic import BaseModel, ValidationError
+
+from domain.errors import explain
+from domain.pipeline import Agent, AutoAcceptRule, Condition, Kind, OfferDefaults, Pipeline, folded
+from domain.wire import MAX_WAIT_SECONDS
+
+
+class InvalidPipeline(Exception):
+    def __init__(self, mistakes: list[str]) -> None:
+        super().__init__("; ".join(mistakes))
+        self.mistakes = mistakes
+
+
+Key = Sequence[str | int]
+Mistake = tuple[Key, str]
+
+
+def parse_pipeline(text: str) -> Pipeline:
+    """Raises with every mistake that the text has, each as `key: cause`."""
+    try:
+        written = tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        raise InvalidPipeline([_syntax_mistake(text, error)]) from None
+    mistakes = list(_contradictions(written))
+    try:
+        pipeline = Pipeline.model_validate(written)
+    except ValidationError as error:
+        mistakes = [(each["loc"], _cause(each)) for each in error.errors()] + mistakes
+    else:
+        if not mistakes:
+            return pipeline
+    raise InvalidPipeline([f"{_spelled(key)}: {cause}" for key, cause in mistakes])
+
+
+_SYNTAX_HINTS = {
+    r"^\s*\[agents\.[\w-]*[^\x00-\x7f“”‘’]": 'An id with letters outside A-Z needs quotes: [agents."…"].',
+    r"^\s*\[agents\.[\w-]+ +\w": 'An id with a space needs quotes: [agents."…"].',
+    r"[“”‘’]": 'Use straight quotes: "…".',
+    r"[\u00a0\u3000]": "The line has a no-break or wide space; use a plain one.",
+    r"=\s*(True|False|TRUE|FALSE|yes|no)\b": "Write true or false.",
+    r"=\s*\[?\s*[^\W\d]": "Text needs quotes.",
+}
+
+
+def _syntax_mistake(text: str, error: tomllib.TOMLDecodeError) -> str:
+    at = re.search(r"at line (\d+)", str(error))
+    line = text.split("\n")[int(at[1]) - 1 if at else -1].strip(" \t\r")
+    hint = next((hint for pattern, hint in _SYNTAX_HINTS.items() if re.search(pattern, line)), "")
+    where = f", in {line[:100]!r}" if line else ""
+    return f"not valid TOML: {error}{where}. {hint}".strip()
+
+
+def _spelled(key: Key) -> str:
+    def step(part: str | int) -> str:
+        if isinstance(part, int):
+            return f"[{part}]"
+        return f".{part}" if part.isprintable() and re.fullmatch(r"[^ .]+", part) else f".{part!r}"
+
+    return "".join(step(part) for part in key if part != "[key]").removeprefix(".")
+
+
+_EXPECTED = {
+    "string_type": "text in quotes",
+    "bool_type": "true or false, with no quotes",
+    "float_type": "a number of seconds, with no quotes or unit",
+    "greater_than": "more than 0 (leave the key out for none)",
+    "less_than_equal": f"at most {MAX_WAIT_SECONDS} seconds, which is ten years",
+    "tuple_type": "a list in square brackets",
+    "frozen_set_type": "a list in square brackets",
+    "model_type": "a table of keys",
+    "dict_type": "a table of keys",
+}
+_CHOICES = {"enum": [each.value for each in Condition], "literal_error": list(get_args(Kind))}
+_SECTIONS: dict[str, type[BaseModel]] = {
+    "agents": Agent,
+    "auto_accept": AutoAcceptRule,
+    "offers": OfferDefaults,
+}
+
+
+def _cause(error: Mapping[str, Any]) -> str:
+    kind, key, value = error["type"], error["loc"], error["input"]
+    if kind == "extra_forbidden":
+        return _unknown_key(key)
+    if key == ("agents",):
+        return "needs at least one agent, each in a section such as [agents.writer]"
+    if key == ("auto_accept",):
+        return "each rule is a section [[auto_accept]], with double brackets"
+    if kind == "missing" and key[-1] == "requires":
+        return f"is missing; list which of {', '.join(Condition)} must hold, or [] for none"
+    if kind == "missing":
+        return "is missing"
+    if kind in _CHOICES:
+        return f"{value!r} is not one of {', '.join(_CHOICES[kind])}{_nearest(str(value), _CHOICES[kind])}"
+    if kind in _EXPECTED:
+        return f"must be {_EXPECTED[kind]}, and is {value!r}"
+    if kind == "string_too_short":
+        return "must not be blank"
+    if kind == "string_too_long":
+        return f"must be at most {error['ctx']['max_length']} characters long"
+    return explain(error)[1]
+
+
+def _keys_of(section: type[BaseModel]) -> list[str]:
+    return [field.alias or name for name, field in section.model_fields.items()]
+
+
+def _unknown_key(key: Key) -> str:
+    name = str(key[-1])
+    if name in _keys_of(Pipeline):
+        return "belongs at the top of the file, before the first [section]"
+    known = _keys_of(_SECTIONS[str(key[0])] if len(key) > 1 else Pipeline)
+    for section, model in _SECTIONS.items():
+        if name in _keys_of(model):
+            return f"unknown key here; it belongs under {section}"
+    return "unknown key" + (_nearest(name, known) or f"; the keys here are {', '.join(known)}")
+
+
+def _nearest(word: str, known: Iterable[str]) -> str:
+    close = get_close_matches(word.lower(), list(known), n=1)
+    return f"; did you mean {close[0]!r}?" if close else ""
+
+
+def _table(value: Any) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def _items(value: Any, kind: type) -> dict[int, Any]:
+    listed = value if isinstance(value, list) else []
+    return {index: item for index, item in enumerate(listed) if isinstance(item, kind)}
+
+
+def _contradictions(written: dict[str, Any]) -> Iterator[Mistake]:
+    """Reads whatever is well formed, so that one run reports these beside the mistakes of shape."""
+    sections = {agent: _table(section) for agent, section in _table(written.get("agents")).items()}
+    agents = {
+        agent: Agent.model_construct(
+            name=name if isinstance(name := section.get("name"), str) else None,
+            subagents=tuple(_items(section.get("subagents"), str).values()),
+        )
+        for agent, section in sections.items()
+    }
+    roster = Pipeline.model_construct(agents=agents)
+    yield from _roster_mistakes(roster, sections)
+    for index, door in _items(written.get("needs_repository"), str).items():
+        yield from _unless_addressable(roster, ("needs_repository", index), door)
+    pairs: set[tuple[str, str]] = set()
+    for index, rule in _items(written.get("auto_accept"), dict).items():
+        source, target = rule.get("from"), rule.get("to")
+        # A subagent may offer, though nobody may offer to it.
+        if isinstance(source, str) and not roster.lead_of(roster.resolve(source)):
+            yield from _unless_addressable(roster, ("auto_accept", index, "from"), source)
+        if isinstance(target, str):
+            yield from _unless_addressable(roster, ("auto_accept", index, "to"), target)
+        if isinstance(source, str) and isinstance(target, str):
+            pair = folded(roster.resolve(source)), folded(roster.resolve(target))
+            if pair[0] == pair[1]:
+                yield ("auto_accept", index, "to"), "an agent cannot offer to itself"
+            if pair in pairs:
+                yield ("auto_accept", index), f"an earlier rule already names {source!r} to {target!r}"
+            pairs.add(pair)
+
+
+def _roster_mistakes(roster: Pipeline, sections: dict[str, dict[str, Any]]) -> Iterator[Mistake]:
+    leads: dict[str, str] = {}
+    for agent, described in roster.agents.items():
+        if (twin := roster.resolve(agent)) != agent:
+            yield (
+                ("agents", agent),
+                f"differs from {twin!r} only in case, width, spaces, - and _, or encoding",
+            )
+        elif (twin := roster.resolve(roster.name_of(agent))) != agent:
+            yield ("agents", agent, "name"), f"{described.name!r} could also mean the agent {twin!r}"
+        if "/" in agent or agent.strip() in (".", ".."):
+            yield ("agents", agent), "an id is part of a URL's path, so it has no '/' and is not '.' or '..'"
+        key = ("agents", agent, "subagents")
+        if described.subagents and sections[agent].get("kind", "solo") == "solo":
+            yield key, 'only an agent with kind = "lead" has subagents'
+        for subagent in described.subagents:
+            if roster.resolve(subagent) in roster.agents:
+                yield key, f"{subagent!r} is an agent of its own"
+            elif (lead := leads.setdefault(folded(subagent), agent)) != agent:
+                yield key, f"{subagent!r} is already a subagent of {lead!r}"
+
+
+def _unless_addressable(roster: Pipeline, key: Key, agent: str) -> Iterator[Mistake]:
+    if roster.resolve(agent) in roster.agents:
+        return
+    if lead := roster.lead_of(agent):
+        yield key, f"{agent!r} is a subagent, which takes no handoff; name its lead, {lead!r}"
+    else:
+        yield key, f"{agent!r} is not under [agents]{_nearest(agent, roster.agents)}"

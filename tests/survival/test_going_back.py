@@ -1,0 +1,54 @@
+"""Postgres or Temporal is put back to an earlier copy while Handoff runs."""
+
+import asyncio
+import shutil
+
+from tests.support import servers
+from tests.support.project import ASYNC, ok
+from tests.support.waiting import eventually
+from tests.support.workflows import Workflow
+
+
+def with_copy(server, source, target):
+    asyncio.run(server.stop())
+    shutil.rmtree(target, ignore_errors=True)
+    shutil.copytree(source, target)
+    owner = source.stat()
+    for path in (target, *target.rglob("*")):
+        shutil.chown(path, owner.st_uid, owner.st_gid)
+    servers.start(server)
+
+
+def test_handoffs_go_on_when_either_side_goes_back_in_time(expendable, tmp_path):
+    expendable.start("up")
+    postgres, temporal = expendable.servers.postgres, expendable.servers.temporal
+    ended, failed, late = (expendable.project() for _ in range(3))
+    for project in (ended, failed, late):
+        project.engine_answers(503)
+    under_way = [ok(each.decide("accept", each.offer(), headers=ASYNC)) for each in (ended, failed)]
+    waiting, accepted, rejected = ended.offer("qa"), late.offer(), late.offer("qa")
+    eventually(lambda: not expendable.sql("SELECT FROM outbox"))
+
+    with_copy(postgres, postgres.data, tmp_path / "earlier-postgres")
+    ended.engine_answers(200)
+    failed.engine_answers(400)
+    ok(ended.decide("reject", waiting))
+    assert Workflow.of(ended, under_way[0]).result()["stage"] == "active"
+    eventually(lambda: Workflow.of(failed, under_way[1]).state()["stage"] == "failed")
+    failed.engine_answers(200)
+    with_copy(postgres, tmp_path / "earlier-postgres", postgres.data)
+
+    for project, handoff in zip((ended, failed), under_way, strict=True):
+        project.until(handoff, "active", 30)
+        assert len({call.key for call in project.engine_calls}) == 1
+    eventually(lambda: Workflow.of(ended, waiting).status() == "RUNNING")
+
+    with_copy(temporal, temporal.data, tmp_path / "earlier-temporal")
+    ok(late.decide("accept", accepted, headers=ASYNC))
+    ok(late.decide("reject", rejected))
+    eventually(lambda: late.engine_calls and not expendable.sql("SELECT FROM outbox"))
+    with_copy(temporal, tmp_path / "earlier-temporal", temporal.data)
+    late.engine_answers(200)
+
+    late.until(accepted, "active", 30)
+    assert Workflow.of(late, rejected).result()["status"] == "rejected"
