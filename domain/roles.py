@@ -23,6 +23,11 @@ def effective_role(project_role: str | None, workspace_role: str | None) -> Role
     return Role(role) if role else None
 
 
+def role_over_members(project_role: str | None, workspace_role: str | None) -> Role | None:
+    """No project role locks the workspace's owner out."""
+    return Role.OWNER if workspace_role == Role.OWNER else effective_role(project_role, workspace_role)
+
+
 def suffices(role: Role | None, needed: Role) -> bool:
     return role is not None and _RANK[role] >= _RANK[needed]
 

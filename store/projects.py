@@ -3,12 +3,25 @@
 from typing import Any
 from uuid import NAMESPACE_URL, UUID, uuid4, uuid5
 
-from sqlalchemy import CompoundSelect, Select, Table, and_, bindparam, delete, exists, select, union
+from sqlalchemy import (
+    CompoundSelect,
+    Select,
+    Table,
+    Text,
+    and_,
+    bindparam,
+    cast,
+    delete,
+    exists,
+    func,
+    select,
+    union,
+)
 from sqlalchemy.dialects.postgresql import insert
 
 from domain.errors import Conflict, NotFound
 from domain.projects import Project, Workspace
-from domain.roles import Role, effective_role, require
+from domain.roles import Role, effective_role, require, role_over_members
 from domain.wire import Page
 from store import events
 from store.paging import Window, page
@@ -41,9 +54,35 @@ _PROJECT_AND_SESSION = _PROJECT.add_columns(
 )
 
 
+# One lock for all the roles in a workspace, always taken last. A write that rests on a role shares it, and a
+# change of a role takes it alone. So once a removal has answered, nothing is done on the old role.
+_ROLES_KEY = 1, func.hashtext(cast(projects.c.workspace_id, Text))
+_SHARE_ROLES = select(func.pg_advisory_xact_lock_shared(*_ROLES_KEY)).where(
+    projects.c.id == bindparam("project")
+)
+
+
+def _take_roles(tx: Tx, workspace_id: UUID) -> None:
+    tx.execute(select(func.pg_advisory_xact_lock(1, func.hashtext(str(workspace_id)))))
+
+
 def role_in(tx: Tx, project_id: UUID, user_id: str) -> Role | None:
+    """In a write, it stays true until the commit."""
+    if tx.connection.get_execution_options().get("isolation_level") != "AUTOCOMMIT":
+        tx.lock(project_id)
+        tx.execute(_SHARE_ROLES, project=project_id)
     row = tx.first(_PROJECT, project=project_id, user=user_id)
     return effective_role(row.project_role, row.workspace_role) if row else None
+
+
+def lock_as(tx: Tx, project_id: UUID, user_id: str, needed: Role) -> None:
+    """Begins a person's write. The role that let the request in may have gone while it waited."""
+    require(role_in(tx, project_id, user_id), needed)
+
+
+def require_manager(tx: Tx, project_id: UUID, user_id: str) -> None:
+    row = tx.first(_PROJECT, project=project_id, user=user_id)
+    require(role_over_members(row.project_role, row.workspace_role) if row else None, Role.OWNER)
 
 
 def require_in_session(tx: Tx, project_id: UUID, session_id: UUID, user_id: str, needed: Role) -> None:
@@ -96,17 +135,24 @@ def create_workspace(tx: Tx, name: str, user_id: str) -> Workspace:
 def create_project(tx: Tx, workspace_id: UUID, name: str, user_id: str) -> Project:
     project_id = uuid4()
     tx.execute(insert(projects), id=project_id, workspace_id=workspace_id, name=name)
+    lock_as(tx, project_id, user_id, Role.MAINTAINER)
     return get(tx, project_id, user_id)
 
 
-def set_project_role(tx: Tx, project_id: UUID, user_id: str, role: Role | None) -> None:
-    tx.lock(project_id)
+def set_project_role(tx: Tx, project_id: UUID, user_id: str, role: Role | None, by: str) -> None:
+    workspace_id = tx.scalar(select(projects.c.workspace_id).where(projects.c.id == project_id))
+    _take_roles(tx, workspace_id)
+    require_manager(tx, project_id, by)
     _set_role(tx, project_members, {"project_id": project_id, "user_id": user_id}, role)
 
 
-def set_workspace_role(tx: Tx, workspace_id: UUID, user_id: str, role: Role | None) -> None:
-    tx.lock(workspace_id)
+def set_workspace_role(tx: Tx, workspace_id: UUID, user_id: str, role: Role | None, by: str) -> None:
+    _take_roles(tx, workspace_id)
+    require(role_in_workspace(tx, workspace_id, by), Role.OWNER, "workspace")
     _set_role(tx, workspace_members, {"workspace_id": workspace_id, "user_id": user_id}, role)
+    if role is None:
+        inside = project_members.c.project_id.in_(select(projects.c.id).filter_by(workspace_id=workspace_id))
+        tx.execute(delete(project_members).where(project_members.c.user_id == user_id, inside))
     members = workspace_members.c
     if not tx.scalar(
         select(exists().where(members.workspace_id == workspace_id, members.role == Role.OWNER))

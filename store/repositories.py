@@ -10,6 +10,8 @@ from domain.errors import Conflict
 from domain.handoffs import UNDER_WAY
 from domain.progress import JobKind
 from domain.repositories import Bootstrap, Location, Repository
+from domain.roles import Role
+from store import projects
 from store.schema import jobs, project_git_connections, project_repositories, repo_bootstraps
 from store.transaction import Tx
 
@@ -34,7 +36,7 @@ def add(
 def adopt(
     tx: Tx, project_id: UUID, location: Location, user_id: str, given_branch: str | None = None
 ) -> Repository:
-    tx.lock(project_id)
+    projects.lock_as(tx, project_id, user_id, Role.MAINTAINER)
     repository = add(tx, project_id, location, "adopted", user_id) or get(tx, project_id)
     if repository is None:
         raise Conflict("repository_in_use", "Another project already has this repository.")
@@ -48,8 +50,8 @@ def adopt(
     return repository.model_copy(update={"default_branch": given_branch})
 
 
-def forget(tx: Tx, project_id: UUID) -> None:
-    tx.lock(project_id)
+def forget(tx: Tx, project_id: UUID, user_id: str) -> None:
+    projects.lock_as(tx, project_id, user_id, Role.MAINTAINER)
     repository = get(tx, project_id)
     if repository is None:
         return
@@ -89,11 +91,11 @@ def has_connection(tx: Tx, project_id: UUID) -> bool:
 
 
 def connect(tx: Tx, project_id: UUID, provider: str, user_id: str) -> None:
-    tx.lock(project_id)
+    projects.lock_as(tx, project_id, user_id, Role.MAINTAINER)
     statement = insert(project_git_connections).on_conflict_do_nothing()
     tx.execute(statement, project_id=project_id, provider=provider, connected_by=user_id)
 
 
-def disconnect(tx: Tx, project_id: UUID, provider: str) -> None:
-    tx.lock(project_id)
+def disconnect(tx: Tx, project_id: UUID, provider: str, user_id: str) -> None:
+    projects.lock_as(tx, project_id, user_id, Role.MAINTAINER)
     tx.execute(delete(project_git_connections).filter_by(project_id=project_id, provider=provider))

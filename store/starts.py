@@ -8,12 +8,14 @@ from domain import execution
 from domain.errors import Refusal
 from domain.handoffs import Actor, Stage, Status
 from domain.progress import JobKind
-from store import backlog, decisions, handoffs, jobs, repositories, schema, sessions
+from domain.roles import ROLE_TO_DECIDE, Role
+from store import backlog, decisions, handoffs, jobs, projects, repositories, schema, sessions
 from store.transaction import Row, Tx
 
 
 def agent(tx: Tx, project_id: UUID, session_id: UUID, agent: str, user_id: str) -> Row:
     agent = tx.pipeline.resolve(agent)
+    projects.lock_as(tx, project_id, user_id, ROLE_TO_DECIDE)
     sessions.lock_open(tx, project_id, session_id)
     columns = schema.handoffs.c
     accepted = tx.first(
@@ -43,7 +45,7 @@ def agent(tx: Tx, project_id: UUID, session_id: UUID, agent: str, user_id: str) 
 
 def provisioning(tx: Tx, project_id: UUID, user_id: str) -> Row | None:
     """None where the project already has a repository."""
-    tx.lock(project_id)
+    projects.lock_as(tx, project_id, user_id, Role.MAINTAINER)
     if repositories.get(tx, project_id):
         return None
     if under_way := jobs.all_at(tx, project_id, JobKind.REPOSITORY, Stage.PROVISIONING):
@@ -75,7 +77,7 @@ def why_no_repository(tx: Tx, project_id: UUID) -> Refusal | None:
 
 
 def execution_of(tx: Tx, project_id: UUID, budget: int | None, user_id: str) -> Row:
-    tx.lock(project_id)
+    projects.lock_as(tx, project_id, user_id, Role.MAINTAINER)
     if refusal := why_no_execution(tx, project_id):
         raise refusal
     stored = schema.projects.c.task_budget_micros

@@ -74,7 +74,7 @@ async def adopt_repository(user: Maintainer, provider: Provider, body: Adoption)
 @router.delete("/repository", status_code=204)
 async def forget_repository(user: Maintainer) -> None:
     """Only an adopted one. It touches no file."""
-    await user.database.write(repositories.forget, user.project_id)
+    await user.database.write(repositories.forget, user.project_id, user.id)
 
 
 @router.put("/connections/{provider}")
@@ -86,4 +86,4 @@ async def add_git_connection(user: Maintainer, provider: HostedProvider) -> GitC
 
 @router.delete("/connections/{provider}", status_code=204)
 async def remove_git_connection(user: Maintainer, provider: HostedProvider) -> None:
-    await user.database.write(repositories.disconnect, user.project_id, provider)
+    await user.database.write(repositories.disconnect, user.project_id, provider, user.id)

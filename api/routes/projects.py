@@ -4,8 +4,9 @@ from typing import Annotated, Literal
 
 from fastapi import APIRouter, Path
 
-from api.access import AnyUser, Owner, Viewer, WorkspaceId, WorkspaceMaintainer, WorkspaceOwner
+from api.access import AnyUser, Viewer, WorkspaceId, WorkspaceMaintainer, WorkspaceOwner
 from api.inputs import ByCursor
+from api.memberships import MemberManager
 from api.openapi import KEYED
 from domain.backlog import Coverage
 from domain.errors import Refusal
@@ -57,24 +58,25 @@ async def create_project(user: WorkspaceMaintainer, workspace_id: WorkspaceId, b
 async def set_workspace_member(
     owner: WorkspaceOwner, workspace_id: WorkspaceId, user_id: UserId, body: WithRole
 ) -> Membership:
-    await owner.database.write(projects.set_workspace_role, workspace_id, user_id, body.role)
+    await owner.database.write(projects.set_workspace_role, workspace_id, user_id, body.role, owner.id)
     return Membership(user_id=user_id, role=body.role)
 
 
 @router.delete("/workspaces/{workspaceId}/members/{userId:path}", status_code=204)
 async def remove_workspace_member(owner: WorkspaceOwner, workspace_id: WorkspaceId, user_id: UserId) -> None:
-    await owner.database.write(projects.set_workspace_role, workspace_id, user_id, None)
+    """Also ends their roles in the workspace's projects."""
+    await owner.database.write(projects.set_workspace_role, workspace_id, user_id, None, owner.id)
 
 
 @router.put("/projects/{projectId}/members/{userId:path}")
-async def set_project_member(owner: Owner, user_id: UserId, body: WithRole) -> Membership:
-    await owner.database.write(projects.set_project_role, owner.project_id, user_id, body.role)
+async def set_project_member(owner: MemberManager, user_id: UserId, body: WithRole) -> Membership:
+    await owner.database.write(projects.set_project_role, owner.project_id, user_id, body.role, owner.id)
     return Membership(user_id=user_id, role=body.role)
 
 
 @router.delete("/projects/{projectId}/members/{userId:path}", status_code=204)
-async def remove_project_member(owner: Owner, user_id: UserId) -> None:
-    await owner.database.write(projects.set_project_role, owner.project_id, user_id, None)
+async def remove_project_member(owner: MemberManager, user_id: UserId) -> None:
+    await owner.database.write(projects.set_project_role, owner.project_id, user_id, None, owner.id)
 
 
 @router.get("/projects")

@@ -1,0 +1,19 @@
+"""Who may change a project's members."""
+
+from typing import Annotated
+
+from fastapi import Depends
+
+from api.access import AnyUser, Guard, Member, ProjectId
+from domain.roles import Role
+from store import projects
+
+
+class _ManagesMembers(Guard):
+    async def __call__(self, user: AnyUser, project_id: ProjectId) -> Member:
+        await user.database.read(projects.require_manager, project_id, user.id)
+        return Member(user.request, user.person, project_id)
+
+
+# The project's owner, or its workspace's.
+MemberManager = Annotated[Member, Depends(_ManagesMembers(Role.OWNER))]
