@@ -10,6 +10,7 @@ from cli.embedded import runtime
 from cli.embedded.postgres import Postgres
 from cli.embedded.process import Server
 from cli.embedded.temporal import Temporal
+from cli.embedded.temporal_ui import guarded_ui
 from cli.settings import Settings
 
 
@@ -37,4 +38,6 @@ async def embedded(settings: Settings) -> AsyncIterator[Settings]:
         for outcome in await asyncio.gather(*starting, return_exceptions=True):
             if isinstance(outcome, BaseException):
                 raise outcome
+        if settings.temporal_address is None:
+            await stack.enter_async_context(guarded_ui(temporal, settings.temporal_ui_url))
         yield home.completed(settings, found)

@@ -1,17 +1,28 @@
 """The embedded Temporal: its development server on SQLite, with its UI, on loopback."""
 
 import asyncio
+import secrets
+import socket
 import subprocess
+import sys
+from contextlib import suppress
 from pathlib import Path
 
 from temporalio.client import Client
 from temporalio.service import RetryConfig, RPCError
 
 from cli.embedded.process import LOOPBACK, Server
+from cli.failure import Failure
 from cli.server import listen
 from delivery import namespace
 
 UI_PORT_OFFSET = 1000
+
+# The UI checks no `Host` and cannot be made to, so it listens where no page can reach it: browsers refuse
+# to connect to these ports (the Fetch standard's "bad ports"). People come in through `temporal_ui.py`.
+_PORTS_THAT_BROWSERS_REFUSE = (6665, 6666, 6667, 6668, 6669, 6697)
+# The HTTP API cannot be turned off, and nothing of ours uses it. No request can have this `Host`.
+_NO_HTTP_API = '--dynamic-config-value=frontend.httpAllowedHosts=["no host"]'
 
 _DYNAMIC_CONFIG = {
     "system.enableActivityEagerExecution": "true",
@@ -26,6 +37,8 @@ TUNING = (
 
 
 class Temporal(Server):
+    hidden_ui: tuple[str, int]
+
     def __init__(
         self, programs: Path, data: Path, port: int, name: str = "default", tuning: tuple[str, ...] = TUNING
     ) -> None:
@@ -39,8 +52,8 @@ class Temporal(Server):
         self._started_once = data / "started"
 
     async def launch(self) -> subprocess.Popen[bytes]:
-        for port in (self.port, self.port + UI_PORT_OFFSET):
-            listen(LOOPBACK, port, "HANDOFF_TEMPORAL_PORT").close()
+        listen(LOOPBACK, self.port, "HANDOFF_TEMPORAL_PORT").close()
+        self.hidden_ui = ui_host, ui_port = _out_of_browsers_reach()
         self.data.mkdir(mode=0o700, parents=True, exist_ok=True)
         # The server makes its schema only where the file is absent, so one that it died making is useless.
         # So is the write-ahead log of a file that was deleted.
@@ -53,11 +66,13 @@ class Temporal(Server):
             "start-dev",
             f"--ip={LOOPBACK}",
             f"--port={self.port}",
-            f"--ui-port={self.port + UI_PORT_OFFSET}",
+            f"--ui-ip={ui_host}",
+            f"--ui-port={ui_port}",
             f"--namespace={self._namespace}",
             f"--db-filename={self._database.name}",
             "--disable-config-env",
             "--disable-config-file",
+            _NO_HTTP_API,
             *self._tuning,
             cwd=self.data,
         )
@@ -74,3 +89,15 @@ class Temporal(Server):
             return False
         self._started_once.touch()
         return True
+
+
+def _out_of_browsers_reach() -> tuple[str, int]:
+    # The ports are few. On Linux all of 127.0.0.0/8 is loopback, so each server has them to itself.
+    own = ".".join(["127", *(str(1 + secrets.randbelow(254)) for _ in range(3))])
+    host = own if sys.platform == "linux" else LOOPBACK
+    for port in _PORTS_THAT_BROWSERS_REFUSE:
+        with suppress(OSError):
+            socket.create_server((host, port)).close()
+            return host, port
+    ports = ", ".join(map(str, _PORTS_THAT_BROWSERS_REFUSE))
+    raise Failure(f"The embedded Temporal's UI needs one of the ports {ports}, and all are in use. Free one.")

@@ -6,16 +6,19 @@ import signal
 import socket
 import stat
 import subprocess
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
+from ipaddress import ip_address
 from uuid import uuid4
 
 import httpx
 import psutil
 import psycopg
 import pytest
+from playwright.sync_api import Error as BrowserError
 
 from cli.embedded.process import LOOPBACK, free_port
 from cli.embedded.temporal import UI_PORT_OFFSET
+from tests.support.browser import chromium
 from tests.support.deployment import Process, handoff
 from tests.support.project import ok
 from tests.support.waiting import eventually
@@ -90,7 +93,7 @@ def test_it_keeps_its_data_and_its_secrets_and_leaves_no_process(home):
         )
     for server in home.servers():
         listening = [each.laddr.ip for each in server.net_connections() if each.status == "LISTEN"]
-        assert set(listening) <= {LOOPBACK}
+        assert all(ip_address(each).is_loopback for each in listening)
     assert "Another `handoff up`" in one_line_of(handoff("up", "--demo-engine", **home.settings))
     assert handoff("migrate", home=home.path).returncode == 0
 
@@ -121,6 +124,7 @@ def test_it_copes_with_what_a_killed_one_left_and_restarts_servers_that_die(home
     eventually(lambda: process.output.count("embedded.restarting") == 2)
     eventually(lambda: httpx.get(f"{process.url}/readyz", trust_env=False, timeout=30).is_success)
     home.accept(offer)
+    assert httpx.get(re.search(r"Temporal UI +(\S+)", process.output)[1], trust_env=False).is_success
 
 
 def test_an_interrupted_first_start_leaves_no_process_and_the_next_succeeds(home):
@@ -132,9 +136,54 @@ def test_an_interrupted_first_start_leaves_no_process_and_the_next_succeeds(home
     assert run_the_printed_curl(home.up())["status"] == "offered"
 
 
-@pytest.mark.parametrize("setting", ["port", "temporal_port"])
-def test_a_busy_port_gets_one_line(home, servers, setting):
-    with socket.create_server((LOOPBACK, home.settings[setting])):
+def test_temporal_is_closed_to_other_sites_and_host_names_on_every_port(home):
+    home.settings["temporal_ui_url"] = "https://Temporal.example.test"
+    process = home.up()
+    workflow_id = run_the_printed_curl(process)["workflowId"]
+    ui_port = home.settings["temporal_port"] + UI_PORT_OFFSET
+
+    def status(headers, address=(LOOPBACK, ui_port), method="GET"):
+        url = "http://{}:{}/api/v1/namespaces/default/workflows/".format(*address) + workflow_id
+        with suppress(httpx.TransportError):  # Most of Temporal's ports do not speak HTTP/1.
+            return httpx.request(method, url, headers=headers, trust_env=False).status_code
+
+    eventually(lambda: status({}) == 200)
+    for host in (f"localhost:{ui_port}", "LOCALHOST:9000", "[::1]:9000", "temporal.example.test"):
+        assert status({"Host": host}) == 200, host
+    for host in (f"other.test:{ui_port}", "localhost.other.test", "localhost:x", ""):
+        assert status({"Host": host}) == 403, host
+    link = {"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Dest": "document"}
+    for own in (
+        link,
+        {"Origin": f"http://{LOOPBACK}:{ui_port}"},
+        {"Origin": "https://temporal.example.test"},
+    ):
+        assert status(own) == 200, own
+    for other in (
+        {"Origin": "http://other.test"},
+        {"Origin": process.url},
+        {"Origin": "null"},
+        {"Sec-Fetch-Site": "same-site"},
+        link | {"Sec-Fetch-Dest": "iframe"},
+        link | {"Host": "other.test"},
+    ):
+        assert status(other) == 403, other
+    assert status(link, method="POST") == 403
+
+    [temporal] = [each for each in home.servers() if each.name() == "temporal"]
+    listening = [each.laddr for each in temporal.net_connections() if each.status == "LISTEN"]
+    [unguarded] = [
+        each for each in listening if 200 in (status({}, each), status({"Host": "other.test"}, each))
+    ]
+    with chromium() as browser, pytest.raises(BrowserError, match="ERR_UNSAFE_PORT"):
+        browser.new_page().goto("http://{}:{}".format(*unguarded))
+
+
+@pytest.mark.parametrize(
+    ("setting", "above"), [("port", 0), ("temporal_port", 0), ("temporal_port", UI_PORT_OFFSET)]
+)
+def test_a_busy_port_gets_one_line(home, servers, setting, above):
+    with socket.create_server((LOOPBACK, home.settings[setting] + above)):
         line = one_line_of(handoff("up", "--demo-engine", **home.settings))
     assert f"set HANDOFF_{setting.upper()}." in line
     assert home.servers() == []

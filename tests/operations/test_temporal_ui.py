@@ -105,3 +105,35 @@ def test_markdown_in_an_agent_s_id_or_a_note_stays_text(ui, project):
 def test_temporal_takes_the_summary_of_the_longest_names(ui, project, character):
     project.offer((character * 100)[:100], (character * 99)[:99])
     ui.filtered(f'HandoffProject="{project.id}"', 1)
+
+
+@pytest.mark.parametrize("host", ["127.0.0.1", "localhost"])
+def test_a_link_from_another_site_opens_a_workflow_to_signal_or_terminate(ui, project, host):
+    signalled, terminated = project.offer("staff"), project.offer("qa")
+    ui.filtered(f'HandoffProject="{project.id}"', 2)
+    with ui.page.context.browser.new_page() as page:
+
+        def act_on(offer, action):
+            page.goto(f"{project.deployment.url}/healthz")
+            link = f"{ui.workflows.replace('127.0.0.1', host)}/{offer['workflowId']}"
+            page.evaluate("link => { location = link }", link)
+            page.get_by_role("button", name="More Actions").click()
+            page.get_by_role("menuitem", name=action).click()
+            return page.get_by_role("dialog")
+
+        dialog = act_on(signalled, "Send a Signal")
+        dialog.locator("button:has(#signal-select)").click()
+        dialog.get_by_role("option", name="withdraw").click()
+        dialog.get_by_role("button", name="Submit").click()
+        project.until(signalled, "withdrawn")
+        act_on(terminated, "Terminate").get_by_role("button", name="Terminate").click()
+        assert "terminated" in project.until(terminated, "withdrawn")["note"]
+
+
+def test_a_page_of_another_site_reads_nothing(ui, project):
+    url = f"{project.deployment.settings['temporal_ui_url']}/api/v1/namespaces"
+    with ui.page.context.browser.new_page() as page:
+        page.goto(f"{project.deployment.url}/healthz")
+        with page.expect_response(url) as answer:
+            page.evaluate("url => { new Image().src = url }", url)
+        assert answer.value.status == 403

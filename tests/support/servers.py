@@ -7,6 +7,7 @@ from datetime import timedelta
 from uuid import uuid4
 
 import psycopg
+from anyio.from_thread import start_blocking_portal
 from google.protobuf.duration_pb2 import Duration
 from temporalio.api.workflowservice.v1 import RegisterNamespaceRequest
 from temporalio.client import Client
@@ -15,6 +16,7 @@ from cli.embedded import runtime
 from cli.embedded.postgres import Postgres
 from cli.embedded.process import free_port
 from cli.embedded.temporal import UI_PORT_OFFSET, Temporal
+from cli.embedded.temporal_ui import guarded_ui
 from cli.settings import Settings
 
 
@@ -62,7 +64,8 @@ def running_servers(folder):
     try:
         start(postgres)
         start(temporal)
-        yield Servers(postgres, temporal)
+        with start_blocking_portal() as thread, thread.wrap_async_context_manager(guarded_ui(temporal)):
+            yield Servers(postgres, temporal)
     finally:
         asyncio.run(temporal.stop())
         asyncio.run(postgres.stop())
