@@ -3,8 +3,9 @@
 import json
 import os
 import secrets
+import stat
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,9 @@ _MADE_AT_FIRST_START = ("service_token", "jwt_secret", "signal_secret", "postgre
 def load_settings() -> Settings:
     """The environment, with the home's values for whatever it leaves unset."""
     settings = from_environment()
+    if (settings.home / _SECRETS).exists():
+        with suppress(Failure, OSError):  # Reading a home that is not ours to change exposes nothing more.
+            make_private(settings.home)
     kept = _read(settings.home / _SECRETS) | _read(settings.home / _RUNNING)
     return completed(settings, kept | {name: Path(kept[name]) for name in _RUNNING_PATHS if name in kept})
 
@@ -44,10 +48,25 @@ def admins(settings: Settings) -> frozenset[str] | None:
     return frozenset(settings.admins)
 
 
+def make_private(home: Path) -> None:
+    """Also one that somebody made beforehand, with the usual mode."""
+    home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    status = home.stat()
+    if not status.st_mode & 0o077:
+        return
+    # Root could close /tmp, or another user's folder, to everyone else.
+    if status.st_mode & stat.S_ISVTX or status.st_uid != os.geteuid():
+        raise Failure(
+            f"{home} is open to other users, and is shared or somebody else's, so it cannot hold secrets. "
+            f"Set HANDOFF_HOME to a folder of this user's own, such as {home / 'handoff'}."
+        )
+    home.chmod(0o700)
+
+
 @contextmanager
 def locked(home: Path) -> Iterator[None]:
     """Two servers on one data folder would damage each other."""
-    home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    make_private(home)
     try:
         lock = FileLock(home / "lock", mode=0o600).acquire(blocking=False)
     except Timeout:

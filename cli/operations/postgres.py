@@ -33,6 +33,8 @@ def reached(*, may_create: bool) -> Iterator[Settings]:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that it too cleans up.
     given, completed = from_environment(), home.load_settings()
     if given.database_url:
+        if may_create and completed.repos_dir is None:  # Then the repositories go into the home.
+            home.make_private(given.home)
         yield completed
         return
     data = given.home / "postgres"

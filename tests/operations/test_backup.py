@@ -11,7 +11,7 @@ import pytest
 from cli.embedded.process import free_port
 from cli.embedded.temporal import UI_PORT_OFFSET
 from cli.operations import repositories
-from tests.support.deployment import Deployment, Process
+from tests.support.deployment import Deployment, Process, handoff
 from tests.support.git import git
 from tests.support.project import ASYNC, ok
 from tests.support.waiting import eventually
@@ -168,6 +168,30 @@ def test_only_its_owner_can_read_a_backup(source):
     folder = source.folder / "backup"
     modes = {each.name: stat.S_IMODE(each.stat().st_mode) for each in (folder, *folder.iterdir())}
     assert modes == {"backup": 0o700, "repositories": 0o700, "database.dump": 0o600, "manifest.json": 0o600}
+
+
+@pytest.mark.parametrize("database", ["embedded", "outside"])
+def test_a_restore_leaves_the_home_private(source, servers, tmp_path, database):
+    home = tmp_path / "home"
+    if database == "embedded":
+        home.mkdir()
+        home.chmod(0o755)
+    url = servers.new_database() if database == "outside" else None
+    succeeds(handoff("restore", source.folder / "backup", home=home, database_url=url))
+    assert stat.S_IMODE(home.stat().st_mode) == 0o700 and any((home / "repositories").iterdir())
+
+
+def test_any_command_that_reads_a_home_s_secrets_makes_it_private(tmp_path):
+    (tmp_path / "secrets.json").write_text(json.dumps({"jwt_secret": "s" * 32}))
+    tmp_path.chmod(0o755)
+    succeeds(handoff("token", "ana", home=tmp_path))
+    assert stat.S_IMODE(tmp_path.stat().st_mode) == 0o700
+
+
+def test_a_folder_that_all_users_share_is_refused_as_a_home_and_left_as_it_is(tmp_path):
+    tmp_path.chmod(0o1777)
+    fails(handoff("up", "--demo-engine", home=tmp_path), "Set HANDOFF_HOME")
+    assert stat.S_IMODE(tmp_path.stat().st_mode) == 0o1777 and not any(tmp_path.iterdir())
 
 
 def test_a_backup_overwrites_nothing_and_a_failed_one_leaves_nothing(source, backup, servers, tmp_path):
