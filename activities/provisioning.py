@@ -1,7 +1,7 @@
 """The step that gives a project its repository."""
 
 import asyncio
-from pathlib import Path
+from uuid import UUID
 
 import structlog
 from temporalio import activity
@@ -9,9 +9,11 @@ from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 
 from activities import git
 from activities.running import step
+from activities.volume import Volume, VolumeAway
 from domain.handoffs import Stage
 from domain.progress import Progress, Step
-from store import effects
+from domain.repositories import Location
+from store import effects, repositories
 from store.database import Database
 from store.transaction import Row
 
@@ -19,9 +21,9 @@ log = structlog.get_logger()
 
 
 class Provisioning:
-    def __init__(self, database: Database, folder: Path) -> None:
+    def __init__(self, database: Database, volume: Volume) -> None:
         self._database = database
-        self._folder = folder
+        self._volume = volume
 
     @activity.defn(name=Step.PROVISION)
     async def provision(self, generation: int) -> Progress:
@@ -34,14 +36,22 @@ class Provisioning:
             return job
         location, made = None, False
         if job.repository is None:
+            earlier = await self._database.read(repositories.some_made)
             try:
-                location, made = await asyncio.to_thread(git.ensure_repository, self._folder, job.project_id)
+                location, made = await asyncio.to_thread(self._make, job.project_id, earlier)
             except git.GIT_ERRORS as error:
                 return await self._failed(job, error)
         progress, adopted_meanwhile = await self._database.write(effects.record_provisioned, job, location)
         if made and adopted_meanwhile:
-            await asyncio.to_thread(git.discard, self._folder, job.project_id)
+            await asyncio.to_thread(git.discard, self._volume.folder, job.project_id)
         return progress
+
+    def _make(self, project_id: UUID, earlier: list[str]) -> tuple[Location, bool]:
+        if self._volume.is_away(earlier):
+            raise VolumeAway
+        outcome = git.ensure_repository(self._volume.folder, project_id)
+        self._volume.note()
+        return outcome
 
     async def _failed(self, job: Row, error: Exception) -> Progress:
         cause = f"The repository could not be made: {getattr(error, 'strerror', None) or error}"

@@ -15,6 +15,7 @@ from activities.activation import Activation
 from activities.engine import Engine
 from activities.provisioning import Provisioning
 from activities.recording import Recording
+from activities.volume import Volume
 from cli.lifetime import Part
 from cli.settings import Settings
 from cli.wiring import Wiring
@@ -40,6 +41,8 @@ def open_engine(settings: Settings) -> Engine:
 
 def build_worker(settings: Settings, client: Client, database: Database, engine: Engine) -> Worker:
     recording = Recording(database, settings.required("signal_secret"))
+    volume = Volume(settings.repositories, settings.home)
+    volume.note_unless_replaced()
     return Worker(
         client,
         task_queue=TASK_QUEUE,
@@ -50,7 +53,7 @@ def build_worker(settings: Settings, client: Client, database: Database, engine:
             recording.apply_signals,
             recording.refresh,
             recording.record_cancel,
-            Provisioning(database, settings.repositories).provision,
+            Provisioning(database, volume).provision,
             Activation(database, engine).activate,
         ],
         # The sandbox imports modules anew for each run. The import rules and sandboxed replay tests stand in.

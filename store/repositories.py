@@ -18,6 +18,18 @@ from store.transaction import Tx
 _GET = select(project_repositories).where(project_repositories.c.project_id == bindparam("project"))
 _ADD = insert(project_repositories).on_conflict_do_nothing().returning(project_repositories)
 _CONNECTED = select(exists().where(project_git_connections.c.project_id == bindparam("project")))
+# Ids are random, so the first few are a fair sample, and the primary key finds them at once.
+_SOME_MADE = (
+    select(project_repositories.c.url)
+    .filter_by(origin="created")
+    .order_by(project_repositories.c.project_id)
+    .limit(15)
+)
+
+
+def some_made(tx: Tx) -> list[str]:
+    """The URLs of a few of the repositories that Handoff made."""
+    return [row.url for row in tx.all(_SOME_MADE)]
 
 
 def get(tx: Tx, project_id: UUID) -> Repository | None:

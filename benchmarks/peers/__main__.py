@@ -9,6 +9,7 @@ from types import SimpleNamespace
 
 from fastapi import FastAPI
 
+from activities.volume import Volume
 from api import errors
 from api.body_limit import BodyLimit
 from api.credentials import ServiceTokens
@@ -43,7 +44,9 @@ async def serve(stop: asyncio.Event) -> None:
         errors.install(app)
         async with (
             aclosing(open_engine(settings)) as engine,
-            peer.running(settings, Steps(database, settings.repositories, engine)) as routes,
+            peer.running(
+                settings, Steps(database, Volume(settings.repositories, settings.home), engine)
+            ) as routes,
         ):
             app.include_router(routes)
             app.get("/readyz")(alive)

@@ -1,10 +1,9 @@
 """The work that every peer orchestrates: Handoff's own transactions, git code and engine client."""
 
-from pathlib import Path
-
 from activities.activation import Activation
 from activities.engine import Engine
 from activities.provisioning import Provisioning
+from activities.volume import Volume
 from domain.handoffs import Handoff, OfferAnswer, Status
 from domain.offers import Offer
 from domain.progress import Progress, handoff_id_of
@@ -28,9 +27,9 @@ class Accept(Wire):
 class Steps:
     """Each names its workflow as the transaction's own, so that no peer pays for Handoff's outbox."""
 
-    def __init__(self, database: Database, repositories: Path, engine: Engine) -> None:
+    def __init__(self, database: Database, volume: Volume, engine: Engine) -> None:
         self._database = database
-        self._provisioning = Provisioning(database, repositories)
+        self._provisioning = Provisioning(database, volume)
         self._activation = Activation(database, engine)
 
     async def record_offer(self, workflow_id: str, offer: Offer) -> OfferAnswer:

@@ -7,12 +7,13 @@ from datetime import timedelta
 
 from sqlalchemy.exc import DBAPIError
 
+from activities.volume import Volume
 from cli import connections
 from cli.failure import Failure
 from cli.operations import parts, settings_check, work
 from cli.operations.report import Finding, Findings, Level, problem, skipped
 from cli.settings import Settings
-from store import diagnosis
+from store import diagnosis, repositories
 from store.database import DatabaseUnavailable
 
 _PATIENCE_SECONDS = 15
@@ -50,7 +51,10 @@ async def _examine_database(settings: Settings, stuck_after: timedelta) -> Findi
 
         async def recorded_repositories() -> list[Finding]:
             rows = await database.read(diagnosis.local_repositories)
-            return await asyncio.to_thread(parts.recorded_repositories, rows)
+            made = await database.read(repositories.some_made)
+            volume = Volume(settings.repositories, settings.home)
+            away = await asyncio.to_thread(parts.repository_volume, volume, made)
+            return away + await asyncio.to_thread(parts.recorded_repositories, rows)
 
         return {
             "Database": found,

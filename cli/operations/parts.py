@@ -1,5 +1,6 @@
 """The checks of what Handoff runs on."""
 
+import shlex
 import shutil
 import tempfile
 from collections.abc import Sequence
@@ -10,6 +11,7 @@ from temporalio.service import RPCError, RPCStatusCode
 from yarl import URL
 
 from activities.engine import describe_failure
+from activities.volume import VOUCHER, Volume
 from cli import connections
 from cli.operations import repositories
 from cli.operations.report import Finding, count, ok, problem, shortened
@@ -88,6 +90,18 @@ def repository_folder(folder: Path) -> list[Finding]:
     if free < _LEAST_FREE_BYTES:
         return [problem(f"{folder} has only {free / 1e6:.0f} MB free.", "Make room on its disk.")]
     return [ok(f"{folder} can be written, and has {free / 1e9:.1f} GB free.")]
+
+
+def repository_volume(volume: Volume, made: list[str]) -> list[Finding]:
+    if not volume.is_away(made):
+        return []
+    folder, voucher = (shlex.quote(str(each)) for each in (volume.folder, volume.folder / VOUCHER))
+    return [
+        problem(
+            f"The volume of {volume.folder} is not mounted, or was replaced, so no repository is made.",
+            f"Mount it. If it is gone for good, go on here with `mkdir -p {folder} && touch {voucher}`.",
+        )
+    ]
 
 
 def recorded_repositories(rows: Sequence[Row]) -> list[Finding]:
