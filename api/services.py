@@ -1,4 +1,4 @@
-"""What the routes work with. `cli` puts it together."""
+"""What the routes work with. `service` puts it together."""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass

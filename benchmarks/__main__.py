@@ -14,9 +14,9 @@ import psutil
 
 from benchmarks.options import PARTS, Options
 from benchmarks.system import CONTENDERS
-from cli.embedded.runtime import VERSIONS
-from cli.failure import Failure
-from cli.lifetime import interruptible, run_until_stopped
+from service.embedded.runtime import VERSIONS
+from service.failure import Failure
+from service.lifetime import interruptible, run_until_stopped
 
 SECTIONS = ("compare", "loaded", "soak", "startup", "wide")
 _SIZES = [each for each in fields(Options) if each.metadata]

@@ -9,8 +9,8 @@ from typing import Any
 from benchmarks import seeding
 from benchmarks.seeding import Place
 from benchmarks.system import USER, System, until
-from cli import tokens
-from cli.failure import Failure
+from service import tokens
+from service.failure import Failure
 
 IN_FLIGHT = 16
 

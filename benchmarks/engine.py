@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 
 from aiohttp import web
 
-from cli.embedded.process import LOOPBACK, free_port
+from service.embedded.process import LOOPBACK, free_port
 
 
 class Engine:

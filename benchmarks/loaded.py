@@ -8,7 +8,7 @@ from benchmarks.compare import sample_latencies
 from benchmarks.driver import MEASURES, Driver, concurrently
 from benchmarks.options import Options
 from benchmarks.system import System, running, until
-from cli.connections import connect_temporal
+from service.connections import connect_temporal
 
 # Offers are answered sooner than their workflows start, so each batch waits for the last.
 _BATCH = 64

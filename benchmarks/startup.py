@@ -12,9 +12,9 @@ from benchmarks import report
 from benchmarks.engine import Engine
 from benchmarks.options import Options
 from benchmarks.system import HANDOFF, Processes, new_postgres, new_temporal
-from cli.embedded.process import free_port
-from cli.embedded.temporal import UI_PORT_OFFSET
-from cli.failure import Failure
+from service.embedded.process import free_port
+from service.embedded.temporal import UI_PORT_OFFSET
+from service.failure import Failure
 
 _UP = "`handoff up` → ready"
 _AT_ONCE = "The three at once"

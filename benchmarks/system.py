@@ -18,13 +18,13 @@ import psutil
 import psycopg
 
 from benchmarks.engine import Engine
-from cli import connections
-from cli.embedded import runtime
-from cli.embedded.postgres import Postgres
-from cli.embedded.process import LOOPBACK, Server, free_port
-from cli.embedded.temporal import TUNING, UI_PORT_OFFSET, Temporal
-from cli.failure import Failure
-from cli.settings import Settings
+from service import connections
+from service.embedded import runtime
+from service.embedded.postgres import Postgres
+from service.embedded.process import LOOPBACK, Server, free_port
+from service.embedded.temporal import TUNING, UI_PORT_OFFSET, Temporal
+from service.failure import Failure
+from service.settings import Settings
 
 ROOT = Path(__file__).parent.parent
 HANDOFF = str(Path(sys.executable).with_name("handoff"))

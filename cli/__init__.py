@@ -1,1 +1,1 @@
-"""Commands, settings and wiring. Each command imports what it needs when it runs, so `--help` is quick."""
+"""Arguments and printing. The terminal and MCP commands are clients of the HTTP API."""

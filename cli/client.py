@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import aiohttp
 
-from cli.failure import Failure
+from service.failure import Failure
 
 
 class Refused(Failure):

@@ -6,10 +6,10 @@ from typing import Annotated
 
 import typer
 
-from cli.failure import Failure
+from cli import operations
 from cli.mcp import commands as mcp
-from cli.operations import commands as operations
 from cli.terminal import commands as terminal
+from service.failure import Failure
 
 app = typer.Typer(
     help="A durable service for passing work between AI agents.",
@@ -30,7 +30,7 @@ def demo(
 ) -> None:
     """Tell the whole story on a throwaway embedded stack."""
     from cli.demo.run import run_demo
-    from cli.lifetime import run_until_stopped
+    from service.lifetime import run_until_stopped
 
     run_until_stopped(lambda stop: run_demo(stop, keep))
 
@@ -42,10 +42,10 @@ def up(
     ] = False,
 ) -> None:
     """Migrate, then run the API and a worker, on embedded servers where none are configured."""
-    from cli import logs
-    from cli.lifetime import run_until_stopped
-    from cli.settings import from_environment
     from cli.up import up as run_up
+    from service import logs
+    from service.lifetime import run_until_stopped
+    from service.settings import from_environment
 
     settings = from_environment()
     logs.configure(settings.log_level)
@@ -65,15 +65,15 @@ def worker() -> None:
 
 
 def _run_part(*, api: bool) -> None:
-    from cli import logs, service
-    from cli.home import load_settings
-    from cli.lifetime import run_until_stopped
-    from cli.server import listen
+    from service import logs, process
+    from service.home import load_settings
+    from service.lifetime import run_until_stopped
+    from service.server import listen
 
     settings = load_settings()
     logs.configure(settings.log_level)
     listening = listen(settings.host, settings.port, "HANDOFF_PORT") if api else None
-    run_until_stopped(lambda stop: service.run(settings, stop, api=listening, worker=not api))
+    run_until_stopped(lambda stop: process.run(settings, stop, api=listening, worker=not api))
 
 
 @app.command()
@@ -81,8 +81,8 @@ def migrate() -> None:
     """Bring the database up to date, and register the search attributes with Temporal."""
     import asyncio
 
-    from cli import connections
-    from cli.home import load_settings
+    from service import connections
+    from service.home import load_settings
 
     settings = load_settings()
     asyncio.run(connections.migrate_database(settings))
@@ -96,8 +96,8 @@ def token(
     user: str, hours: Annotated[float, typer.Option(min=0.001, max=87_600, help="How long it is valid.")] = 12
 ) -> None:
     """Print a JWT for USER."""
-    from cli import tokens
-    from cli.home import load_settings
+    from service import tokens
+    from service.home import load_settings
 
     print(tokens.issue(load_settings(), tokens.checked_user(user), round(hours * 3600)))
 
@@ -108,10 +108,10 @@ def sign(signal: str, workflow_id: str, user: str, note: str | None = None) -> N
     import json
     from datetime import UTC, datetime
 
-    from cli import tokens
-    from cli.home import load_settings
     from domain import proofs, signals
     from domain.wire import MAX_NOTE_LENGTH
+    from service import tokens
+    from service.home import load_settings
 
     if signal not in (signals.SignalName.ACCEPT, signals.SignalName.REJECT):
         raise Failure(f"Only accept and reject are signed, not {signal!r}.")
@@ -126,8 +126,8 @@ def sign(signal: str, workflow_id: str, user: str, note: str | None = None) -> N
 @pipeline_app.command("show")
 def show_pipeline() -> None:
     """Print the pipeline in force, as a file to start your own from."""
-    from cli import pipeline_file
-    from cli.home import load_settings
+    from service import pipeline_file
+    from service.home import load_settings
 
     path = load_settings().pipeline
     pipeline_file.load(path)
@@ -137,8 +137,8 @@ def show_pipeline() -> None:
 @pipeline_app.command("check")
 def check_pipeline(file: Path) -> None:
     """Name the key and the cause of each mistake in FILE."""
-    from cli import pipeline_file
     from domain.pipeline_check import InvalidPipeline, parse_pipeline
+    from service import pipeline_file
 
     try:
         pipeline = parse_pipeline(pipeline_file.read_text(file))

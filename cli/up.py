@@ -4,14 +4,14 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
 
-from cli import connections, home, pipeline_file, service
 from cli.demo import sample
 from cli.demo.engine import ScriptedEngine
-from cli.embedded.stack import embedded
-from cli.failure import Failure
-from cli.lifetime import interruptible
-from cli.server import listen
-from cli.settings import Settings
+from service import connections, home, pipeline_file, process
+from service.embedded.stack import embedded
+from service.failure import Failure
+from service.lifetime import interruptible
+from service.server import listen
+from service.settings import Settings
 
 
 async def run_stack(
@@ -33,7 +33,7 @@ async def run_stack(
         if engine:
             settings = await stack.enter_async_context(engine.serving(settings))
         home.note_running(settings)
-        await service.run(settings, stop, api=listening, worker=True, when_ready=lambda: when_ready(settings))
+        await process.run(settings, stop, api=listening, worker=True, when_ready=lambda: when_ready(settings))
 
 
 async def up(settings: Settings, stop: asyncio.Event, demo_engine: bool) -> None:

@@ -2,7 +2,7 @@ import pytest
 
 from benchmarks.driver import MEASURES, OFFER_TO_ENGINE, Driver, FloorDriver
 from benchmarks.system import CONTENDERS, running
-from cli.failure import Failure
+from service.failure import Failure
 
 
 @pytest.mark.parametrize("name", [name for name in CONTENDERS if name != "floor"])

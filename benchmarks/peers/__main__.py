@@ -15,13 +15,13 @@ from api.body_limit import BodyLimit
 from api.credentials import ServiceTokens
 from api.routes.health import alive
 from benchmarks.peers.steps import Steps
-from cli import connections, logs
-from cli.lifetime import run_until_stopped
-from cli.metrics import Metrics
-from cli.server import listen, serve_http
-from cli.settings import from_environment
-from cli.tokens import user_tokens
-from cli.worker import open_engine
+from service import connections, logs
+from service.lifetime import run_until_stopped
+from service.metrics import Metrics
+from service.server import listen, serve_http
+from service.settings import from_environment
+from service.tokens import user_tokens
+from service.worker import open_engine
 
 
 async def serve(stop: asyncio.Event) -> None:

@@ -10,9 +10,9 @@ from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 
 from api.access import Engine
 from benchmarks.peers.steps import Steps
-from cli.connections import connect_temporal
-from cli.settings import Settings
 from domain.progress import TASK_QUEUE
+from service.connections import connect_temporal
+from service.settings import Settings
 
 
 @workflow.defn

@@ -9,9 +9,9 @@ from fastapi import APIRouter
 
 from benchmarks.peers.front import routes_to
 from benchmarks.peers.steps import Accept, Steps
-from cli.settings import Settings
 from domain.handoffs import Handoff, OfferAnswer, Stage, Status
 from domain.offers import Offer
+from service.settings import Settings
 
 P = ParamSpec("P")
 T = TypeVar("T")

@@ -16,9 +16,9 @@ from psycopg_pool import AsyncConnectionPool
 
 from benchmarks.peers.front import routes_to
 from benchmarks.peers.steps import Accept, Steps
-from cli.settings import Settings
 from domain.handoffs import Handoff, OfferAnswer, Stage, Status
 from domain.offers import Offer
+from service.settings import Settings
 
 _AFTER: dict[str, str] = {
     Status.OFFERED: "decide",

@@ -13,11 +13,11 @@ from temporalio.worker import Worker
 from benchmarks.peers.front import routes_to
 from benchmarks.peers.steps import Accept, Steps
 from benchmarks.peers.textbook_workflow import Textbook
-from cli.connections import connect_temporal
-from cli.settings import Settings
 from domain.handoffs import Handoff, OfferAnswer
 from domain.offers import Offer
 from domain.progress import TASK_QUEUE
+from service.connections import connect_temporal
+from service.settings import Settings
 
 
 @dataclass

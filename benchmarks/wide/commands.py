@@ -8,8 +8,8 @@ from typer.main import get_group
 
 from benchmarks.system import HANDOFF, ROOT
 from benchmarks.wide.scene import Scene
-from cli.failure import Failure
 from cli.main import app
+from service.failure import Failure
 
 
 async def tour(scene: Scene) -> None:

@@ -10,9 +10,9 @@ from benchmarks import seeding
 from benchmarks.seeding import Place
 from benchmarks.system import until
 from benchmarks.wide.scene import Scene, new_agent
-from cli.failure import Failure
 from domain.progress import TASK_QUEUE, handoff_workflow_id
 from domain.proofs import sign
+from service.failure import Failure
 from workflows.handoff import TYPE
 
 

@@ -8,8 +8,8 @@ from fastapi.routing import APIRoute
 from api.console import files, signing_in
 from api.console import routes as console
 from benchmarks.wide.scene import Scene, new_agent
-from cli import tokens
-from cli.failure import Failure
+from service import tokens
+from service.failure import Failure
 
 _W = "/workspaces/{workspaceId}"
 _P = "/projects/{projectId}"

@@ -9,8 +9,8 @@ from typing import Any
 from aiohttp import web
 
 from cli.client import ApiClient
-from cli.embedded.process import LOOPBACK, free_port
-from cli.settings import Settings
+from service.embedded.process import LOOPBACK, free_port
+from service.settings import Settings
 
 Script = Callable[[str, dict[str, Any]], Awaitable[None]]
 

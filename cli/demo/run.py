@@ -5,14 +5,14 @@ import shlex
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from cli import logs, tokens
 from cli.demo import sample
 from cli.demo.engine import ScriptedEngine, engine_client
 from cli.demo.story import Story
-from cli.embedded.process import free_port
-from cli.embedded.temporal import UI_PORT_OFFSET
-from cli.settings import Settings, from_environment
 from cli.up import run_stack, whereabouts
+from service import logs, tokens
+from service.embedded.process import free_port
+from service.embedded.temporal import UI_PORT_OFFSET
+from service.settings import Settings, from_environment
 
 
 async def run_demo(stop: asyncio.Event, keep: bool) -> None:

@@ -4,9 +4,9 @@ import json
 import os
 import shlex
 
-from cli import pipeline_file, tokens
 from cli.client import ApiClient
-from cli.settings import Settings
+from service import pipeline_file, tokens
+from service.settings import Settings
 
 USER = "demo"
 

@@ -14,7 +14,7 @@ from rich.text import Text
 from cli.client import ApiClient, Refused
 from cli.demo import sample
 from cli.demo.engine import ScriptedEngine
-from cli.failure import Failure
+from service.failure import Failure
 
 _RULES = (
     "A member may borrow five books at a time",

@@ -4,7 +4,7 @@ from uuid import UUID
 
 import typer
 
-from cli.failure import Failure
+from service.failure import Failure
 
 app = typer.Typer()
 
@@ -22,9 +22,9 @@ def mcp(
     import asyncio
     import signal
 
-    from cli.home import load_settings
     from cli.mcp.server import serve
     from cli.mcp.tools import Binding
+    from service.home import load_settings
 
     # The SDK's read of standard input cannot be cancelled, and there is nothing to save: Ctrl-C just ends it.
     signal.signal(signal.SIGINT, signal.SIG_DFL)

@@ -12,7 +12,6 @@ from mcp.server.stdio import stdio_server
 from pydantic import BaseModel, ValidationError
 
 from cli.client import ApiClient
-from cli.failure import Failure
 from cli.mcp.tools import (
     Answer,
     Arguments,
@@ -22,8 +21,9 @@ from cli.mcp.tools import (
     Tools,
     WithdrawArguments,
 )
-from cli.settings import Settings
 from domain.errors import explain
+from service.failure import Failure
+from service.settings import Settings
 
 
 class Result(BaseModel):

@@ -7,10 +7,10 @@ from uuid import UUID, uuid4
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
 from cli.client import ApiClient, Refused
-from cli.failure import Failure
 from domain.errors import explain
 from domain.pipeline import folded
 from domain.wire import AgentId, Identifier, JsonObject, Note, Seconds, canonical_json
+from service.failure import Failure
 
 Answer = dict[str, Any]
 

@@ -16,8 +16,8 @@ def login(
     user: str, minutes: Annotated[int, typer.Option(min=1, max=1440, help="How long it is valid.")] = 10
 ) -> None:
     """Print a one-time link that signs USER in to the console."""
-    from cli import tokens
-    from cli.home import load_settings
+    from service import tokens
+    from service.home import load_settings
 
     print(tokens.login_link(load_settings(), tokens.checked_user(user), minutes * 60))
 

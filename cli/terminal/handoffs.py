@@ -5,10 +5,10 @@ import re
 from collections.abc import Awaitable, Callable
 
 from cli.client import ApiClient
-from cli.failure import Failure
-from cli.home import load_settings
 from cli.terminal import output
 from cli.terminal.output import Json
+from service.failure import Failure
+from service.home import load_settings
 
 _CANDIDATES = 5
 

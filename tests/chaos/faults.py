@@ -6,7 +6,7 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from cli.embedded.process import free_port
+from service.embedded.process import free_port
 from tests.chaos.clients import REFUSED_ONCE
 from tests.support import servers
 from tests.support.engine import RESET

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from cli.embedded.process import LOOPBACK, free_port
+from service.embedded.process import LOOPBACK, free_port
 from tests.commands.test_up import one_line_of
 from tests.support.deployment import handoff
 from tests.support.project import ok

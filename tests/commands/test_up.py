@@ -16,8 +16,8 @@ import psycopg
 import pytest
 from playwright.sync_api import Error as BrowserError
 
-from cli.embedded.process import LOOPBACK, free_port
-from cli.embedded.temporal import UI_PORT_OFFSET
+from service.embedded.process import LOOPBACK, free_port
+from service.embedded.temporal import UI_PORT_OFFSET
 from tests.support.browser import chromium
 from tests.support.deployment import Process, handoff
 from tests.support.project import ok

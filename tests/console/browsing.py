@@ -4,8 +4,8 @@ from contextlib import ExitStack, contextmanager
 
 from playwright.sync_api import expect
 
-from cli import tokens
-from cli.settings import Settings
+from service import tokens
+from service.settings import Settings
 from tests.support.waiting import eventually
 
 expect.set_options(timeout=20_000)

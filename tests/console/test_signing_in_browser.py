@@ -5,7 +5,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from playwright.sync_api import expect
 
-from cli.embedded.process import LOOPBACK
+from service.embedded.process import LOOPBACK
 from tests.console.browsing import button, card, login_link, reaches, region
 from tests.support.deployment import Process
 from tests.support.waiting import eventually

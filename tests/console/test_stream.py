@@ -8,7 +8,7 @@ import aiohttp
 import psycopg
 from playwright.sync_api import expect
 
-from cli.embedded.process import free_port
+from service.embedded.process import free_port
 from store.events import CHANNEL
 from tests.console.browsing import region, visitors
 from tests.support import servers

@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 
-from cli.embedded.process import free_port
+from service.embedded.process import free_port
 from tests.support.deployment import environment, handoff
 from tests.support.engine import in_turn
 from tests.support.project import ok

@@ -1,9 +1,9 @@
 import pytest
 
 from api.console import sentences
-from cli import pipeline_file
 from domain.events import EventType
 from domain.handoffs import LIFECYCLE, Criterion
+from service import pipeline_file
 from tests.support.project import ok
 
 

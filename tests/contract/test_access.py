@@ -13,7 +13,7 @@ from fastapi.routing import APIRoute, iter_route_contexts
 
 from api.app import create_app
 from api.openapi import guarded_routes
-from cli.embedded.process import LOOPBACK, free_port
+from service.embedded.process import LOOPBACK, free_port
 from tests.support.project import ADMIN, at_once, ok, refusal
 
 APP = create_app(Mock(cors_origins=()))

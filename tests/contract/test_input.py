@@ -9,8 +9,8 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from cli.embedded.process import LOOPBACK
 from domain.events import EventType
+from service.embedded.process import LOOPBACK
 from tests.support.project import ok, refusal
 
 MIB = 1024 * 1024

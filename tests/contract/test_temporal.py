@@ -9,7 +9,7 @@ import pytest
 from temporalio.api.common.v1 import Payload
 from temporalio.common import RawValue
 
-from cli import pipeline_file
+from service import pipeline_file
 from store import following
 from store.database import Database
 from tests.support.engine import in_turn

@@ -12,7 +12,7 @@ from uuid import uuid4
 
 import pytest
 
-from cli.embedded.process import LOOPBACK, free_port
+from service.embedded.process import LOOPBACK, free_port
 from tests.support.deployment import Deployment, Process, environment
 from tests.support.git import git
 from tests.support.project import ADMIN, ok

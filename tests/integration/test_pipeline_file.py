@@ -1,6 +1,7 @@
 """Reading and checking a pipeline file."""
 
 import re
+import tomllib
 import unicodedata
 from pathlib import Path
 
@@ -8,10 +9,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cli import pipeline_file
-from cli.embedded.process import free_port
-from cli.failure import Failure
 from domain.pipeline_check import InvalidPipeline, parse_pipeline
+from service import pipeline_file
+from service.embedded.process import free_port
+from service.failure import Failure
 from tests.support.deployment import handoff
 
 ROOT = Path(__file__).parents[2]
@@ -198,7 +199,7 @@ def test_no_source_but_the_default_file_and_the_demo_names_an_agent():
     names = re.compile(
         r"criativo|arquiteto|dev[-_ ]lead|ux[-_ ]designer|\bstaff\b|[\"'](po|qa-\w+)[\"']", re.I
     )
-    packages = ("activities", "api", "cli", "delivery", "domain", "migrations", "store", "workflows")
+    packages = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["importlinter"]["root_packages"]
     sources = [
         path
         for package in packages

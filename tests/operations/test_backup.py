@@ -8,9 +8,9 @@ import psutil
 import psycopg
 import pytest
 
-from cli.embedded.process import free_port
-from cli.embedded.temporal import UI_PORT_OFFSET
-from cli.operations import repositories
+from operations import repositories
+from service.embedded.process import free_port
+from service.embedded.temporal import UI_PORT_OFFSET
 from tests.support.deployment import Deployment, Process, handoff
 from tests.support.git import git
 from tests.support.project import ASYNC, ok

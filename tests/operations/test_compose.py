@@ -15,10 +15,10 @@ from uuid import uuid4
 import psycopg
 import pytest
 
-from cli.embedded import runtime, temporal
-from cli.embedded.postgres import Postgres
-from cli.embedded.process import LOOPBACK, free_port
-from cli.settings import Settings
+from service.embedded import runtime, temporal
+from service.embedded.postgres import Postgres
+from service.embedded.process import LOOPBACK, free_port
+from service.settings import Settings
 from tests.support.deployment import Deployment
 from tests.support.servers import programs, start
 from tests.support.waiting import eventually

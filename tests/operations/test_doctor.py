@@ -2,8 +2,8 @@ import base64
 import re
 import shutil
 
-from cli.embedded.process import LOOPBACK, free_port
-from cli.operations import report
+from operations import report
+from service.embedded.process import LOOPBACK, free_port
 from tests.support.deployment import handoff
 from tests.support.engine import RecordingServer
 from tests.support.project import ASYNC, ok

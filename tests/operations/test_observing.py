@@ -9,7 +9,7 @@ import psycopg
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from cli.embedded.process import LOOPBACK, free_port
+from service.embedded.process import LOOPBACK, free_port
 from tests.support.engine import RecordingServer, in_turn
 from tests.support.project import ASYNC, ok
 from tests.support.waiting import eventually

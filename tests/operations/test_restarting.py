@@ -10,7 +10,7 @@ import httpx
 import psycopg
 import pytest
 
-from cli.embedded.process import LOOPBACK, free_port
+from service.embedded.process import LOOPBACK, free_port
 from tests.support.project import ASYNC, ok
 from tests.support.waiting import eventually
 

@@ -15,11 +15,11 @@ from hypothesis.stateful import (
 )
 from sqlalchemy import text
 
-from cli import pipeline_file
 from domain.errors import Refusal
 from domain.handoffs import Stage, Status
 from domain.offers import Offer
 from domain.repositories import Location
+from service import pipeline_file
 from store import closing, decisions, effects, events, following, handoffs, jobs, offers, projects, sessions
 from store.database import Database
 from store.paging import Window

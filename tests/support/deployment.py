@@ -15,9 +15,9 @@ import psycopg
 from psycopg.rows import dict_row
 from temporalio.client import Client
 
-from cli import connections
-from cli.embedded.process import LOOPBACK, free_port
-from cli.settings import Settings
+from service import connections
+from service.embedded.process import LOOPBACK, free_port
+from service.settings import Settings
 from tests.support.engine import RecordingServer
 from tests.support.project import ADMIN, Project
 from tests.support.waiting import eventually

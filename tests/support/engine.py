@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from cli.embedded.process import LOOPBACK, free_port
+from service.embedded.process import LOOPBACK, free_port
 
 RESET = "reset"
 

@@ -12,12 +12,12 @@ from google.protobuf.duration_pb2 import Duration
 from temporalio.api.workflowservice.v1 import RegisterNamespaceRequest
 from temporalio.client import Client
 
-from cli.embedded import runtime
-from cli.embedded.postgres import Postgres
-from cli.embedded.process import free_port
-from cli.embedded.temporal import UI_PORT_OFFSET, Temporal
-from cli.embedded.temporal_ui import guarded_ui
-from cli.settings import Settings
+from service.embedded import runtime
+from service.embedded.postgres import Postgres
+from service.embedded.process import free_port
+from service.embedded.temporal import UI_PORT_OFFSET, Temporal
+from service.embedded.temporal_ui import guarded_ui
+from service.settings import Settings
 
 
 def programs(package):

@@ -3,7 +3,7 @@
 import threading
 from functools import partial
 
-from cli.embedded.process import LOOPBACK, free_port
+from service.embedded.process import LOOPBACK, free_port
 from tests.support.project import ASYNC, at_once, ok, refusal
 from tests.support.waiting import eventually
 from tests.support.workflows import Workflow

@@ -1,6 +1,6 @@
 """One deployment to a Temporal namespace."""
 
-from cli.embedded.process import free_port
+from service.embedded.process import free_port
 from tests.support.workflows import Workflow
 
 

@@ -2,7 +2,7 @@
 
 import shutil
 
-from cli.embedded.process import LOOPBACK, free_port
+from service.embedded.process import LOOPBACK, free_port
 from tests.support import servers
 from tests.support.git import BOOTSTRAPPED, inspect
 from tests.support.project import ASYNC, ok, refusal

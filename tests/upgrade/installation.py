@@ -16,7 +16,7 @@ from psycopg.rows import dict_row
 from temporalio.client import Client, WorkflowQueryFailedError
 from temporalio.service import RPCError
 
-from cli.embedded.process import free_port
+from service.embedded.process import free_port
 from tests.support.deployment import environment
 from tests.support.engine import RecordingServer
 from tests.support.project import ASYNC, ok

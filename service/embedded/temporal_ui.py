@@ -8,9 +8,9 @@ import aiohttp
 from aiohttp import web
 from yarl import URL
 
-from cli.embedded.process import LOOPBACK
-from cli.embedded.temporal import UI_PORT_OFFSET, Temporal
-from cli.server import listen
+from service.embedded.process import LOOPBACK
+from service.embedded.temporal import UI_PORT_OFFSET, Temporal
+from service.server import listen
 
 _LOCAL_NAMES = (LOOPBACK, "localhost", "::1")
 _HOP_BY_HOP = ("connection", "keep-alive", "transfer-encoding", "upgrade", "expect")

@@ -15,7 +15,7 @@ from typing import Any
 import psutil
 import structlog
 
-from cli.failure import Failure
+from service.failure import Failure
 
 log = structlog.get_logger()
 

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from starlette.types import ASGIApp
 
-from cli.failure import Failure
+from service.failure import Failure
 
 
 def listen(host: str, port: int, setting: str) -> socket.socket:

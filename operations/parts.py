@@ -12,11 +12,11 @@ from yarl import URL
 
 from activities.engine import describe_failure
 from activities.volume import VOUCHER, Volume
-from cli import connections
-from cli.operations import repositories
-from cli.operations.report import Finding, count, ok, problem, shortened
-from cli.settings import Settings
 from delivery import namespace
+from operations import repositories
+from operations.report import Finding, count, ok, problem, shortened
+from service import connections
+from service.settings import Settings
 from store import diagnosis, version
 from store.database import Database
 from store.transaction import Row

@@ -9,8 +9,8 @@ from platformdirs import user_data_path
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, model_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
-from cli.failure import Failure
 from domain.errors import explain
+from service.failure import Failure
 
 
 def _http_url(value: str) -> str:

@@ -8,8 +8,8 @@ from pathlib import Path
 from filelock import FileLock
 from platformdirs import site_cache_path, user_cache_path
 
-from cli.failure import Failure
-from cli.settings import Settings
+from service.failure import Failure
+from service.settings import Settings
 
 # A data folder belongs to one major version of Postgres, and the dev server never upgrades its SQLite file.
 VERSIONS = {"postgresql": "18", "temporalio-cli": "1.7"}

@@ -1,3 +1,5 @@
+"""The operator's commands."""
+
 from pathlib import Path
 from typing import Annotated
 
@@ -13,12 +15,12 @@ def doctor(
         typer.Option(min=0, max=10**8, metavar="SECONDS", help="How long work may wait before it is stuck."),
     ] = 60,
 ) -> None:
-    """Check every part, list stuck and failed handoffs, and say what to do. It changes nothing."""
+    """Check every part, list stuck and failed handoffs, and say what to do. It changes no data."""
     import asyncio
     from datetime import timedelta
 
-    from cli.operations import report
-    from cli.operations.doctor import examine
+    from operations import report
+    from operations.doctor import examine
 
     findings = asyncio.run(examine(timedelta(seconds=stuck_after)))
     print(report.render(findings))
@@ -28,7 +30,7 @@ def doctor(
 @app.command()
 def backup(folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new or empty folder.")]) -> None:
     """Copy the database and the repositories into DIR. Handoff may be running."""
-    from cli.operations.backup import back_up
+    from operations.backup import back_up
 
     back_up(folder.expanduser().absolute())
 
@@ -38,6 +40,6 @@ def restore(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="What `handoff backup` made.")],
 ) -> None:
     """Load the backup in DIR into an empty database. It overwrites nothing."""
-    from cli.operations.restore import restore_from
+    from operations.restore import restore_from
 
     restore_from(folder.expanduser().absolute())

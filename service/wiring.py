@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 from temporalio.client import Client
 
-from cli import connections
-from cli.metrics import Metrics
-from cli.settings import Settings
 from delivery import namespace
 from delivery.dispatcher import OUTAGES, Dispatcher
+from service import connections
+from service.metrics import Metrics
+from service.settings import Settings
 from store import version
 from store.database import Database, DatabaseUnavailable
 from store.listener import Listener

@@ -12,10 +12,10 @@ from temporalio.client import Client
 from temporalio.runtime import LogForwardingConfig, LoggingConfig, Runtime, TelemetryConfig, TelemetryFilter
 from temporalio.service import GrpcCompression, KeepAliveConfig, RPCError, TLSConfig
 
-from cli import pipeline_file
-from cli.failure import Failure
-from cli.settings import Settings
 from delivery import namespace
+from service import pipeline_file
+from service.failure import Failure
+from service.settings import Settings
 from store import version
 from store.database import Database, DatabaseUnavailable, connect
 from workflows import claim

@@ -16,12 +16,12 @@ from activities.engine import Engine
 from activities.provisioning import Provisioning
 from activities.recording import Recording
 from activities.volume import Volume
-from cli.lifetime import Part
-from cli.settings import Settings
-from cli.wiring import Wiring
 from delivery.reconciler import Reconciler
 from delivery.webhooks import Notifier
 from domain.progress import TASK_QUEUE
+from service.lifetime import Part
+from service.settings import Settings
+from service.wiring import Wiring
 from store.database import Database
 from workflows.claim import ClaimWorkflow
 from workflows.handoff import HandoffWorkflow

@@ -9,15 +9,15 @@ from functools import partial
 import structlog
 from temporalio.client import Client
 
-from cli import connections, logs
-from cli.failure import Failure
-from cli.lifetime import Part, running
-from cli.metrics import Metrics
-from cli.server import listen, serve_http
-from cli.settings import Settings
-from cli.wiring import Wiring
 from delivery import claim
 from delivery.dispatcher import OUTAGES, Dispatcher
+from service import connections, logs
+from service.failure import Failure
+from service.lifetime import Part, running
+from service.metrics import Metrics
+from service.server import listen, serve_http
+from service.settings import Settings
+from service.wiring import Wiring
 from store import deployment, version
 from store.database import Database, DatabaseUnavailable
 from store.listener import Listener
@@ -67,11 +67,11 @@ def _parts(wiring: Wiring, api: socket.socket | None, worker: bool) -> tuple[lis
     finishing: list[Part] = []
     background: list[Part] = [wiring.listener.run, wiring.dispatcher.run, partial(_keep_namespace, wiring)]
     if api:
-        from cli.api import build_app
+        from service.api import build_app
 
         finishing.append(partial(serve_http, build_app(wiring), api, wiring.stop))
     if worker:
-        from cli.worker import chores, run_worker
+        from service.worker import chores, run_worker
 
         finishing.append(partial(run_worker, wiring))
         background += chores(wiring)

@@ -11,10 +11,10 @@ from pathlib import Path
 from temporalio.client import Client
 from temporalio.service import RetryConfig, RPCError
 
-from cli.embedded.process import LOOPBACK, Server
-from cli.failure import Failure
-from cli.server import listen
 from delivery import namespace
+from service.embedded.process import LOOPBACK, Server
+from service.failure import Failure
+from service.server import listen
 
 UI_PORT_OFFSET = 1000
 

@@ -10,9 +10,9 @@ from alembic import command
 from sqlalchemy import String, cast, column, exists, inspect, select, table, text, update
 
 import migrations
-from cli.failure import Failure
-from cli.operations import manifest, postgres, repositories
-from cli.operations.report import count
+from operations import manifest, postgres, repositories
+from operations.report import count
+from service.failure import Failure
 from store import deployment, following, outbox, schema, version
 from store.transaction import Tx
 

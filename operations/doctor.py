@@ -8,11 +8,11 @@ from datetime import timedelta
 from sqlalchemy.exc import DBAPIError
 
 from activities.volume import Volume
-from cli import connections
-from cli.failure import Failure
-from cli.operations import parts, settings_check, work
-from cli.operations.report import Finding, Findings, Level, problem, skipped
-from cli.settings import Settings
+from operations import parts, settings_check, work
+from operations.report import Finding, Findings, Level, problem, skipped
+from service import connections
+from service.failure import Failure
+from service.settings import Settings
 from store import diagnosis, repositories
 from store.database import DatabaseUnavailable
 

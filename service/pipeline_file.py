@@ -3,9 +3,9 @@
 from importlib.resources import files
 from pathlib import Path
 
-from cli.failure import Failure
 from domain.pipeline import Pipeline
 from domain.pipeline_check import InvalidPipeline, parse_pipeline
+from service.failure import Failure
 
 
 def read_text(path: Path | None) -> str:

@@ -8,8 +8,8 @@ from uuid import UUID
 
 from pydantic import ValidationError
 
-from cli.failure import Failure
 from domain.wire import Wire
+from service.failure import Failure
 
 DUMP = "database.dump"
 REPOSITORIES = "repositories"

@@ -5,9 +5,9 @@ from fastapi import FastAPI
 from api.app import create_app
 from api.credentials import ServiceTokens
 from api.services import Services
-from cli import home
-from cli.tokens import user_tokens
-from cli.wiring import Wiring
+from service import home
+from service.tokens import user_tokens
+from service.wiring import Wiring
 
 
 def build_app(wiring: Wiring) -> FastAPI:

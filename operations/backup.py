@@ -7,9 +7,9 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 
-from cli.failure import Failure
-from cli.operations import manifest, postgres, repositories
-from cli.operations.report import count
+from operations import manifest, postgres, repositories
+from operations.report import count
+from service.failure import Failure
 from store import diagnosis, version
 
 

@@ -4,10 +4,10 @@ import os
 import re
 from difflib import get_close_matches
 
-from cli import home, pipeline_file
-from cli.failure import Failure
-from cli.operations.report import Finding, Level, ok, problem
-from cli.settings import Settings
+from operations.report import Finding, Level, ok, problem
+from service import home, pipeline_file
+from service.failure import Failure
+from service.settings import Settings
 
 _VARIABLES = {f"HANDOFF_{name.upper()}": name for name in Settings.model_fields}
 _NEEDED = ("database_url", "temporal_address", "engine_url", "service_token", "signal_secret", "jwt_secret")

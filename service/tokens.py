@@ -5,10 +5,10 @@ import secrets
 from pydantic import ValidationError
 
 from api.credentials import UserTokens
-from cli.failure import Failure
-from cli.settings import Settings
 from domain.errors import explain
 from domain.wire import USER_ID
+from service.failure import Failure
+from service.settings import Settings
 
 
 def user_tokens(settings: Settings) -> UserTokens:

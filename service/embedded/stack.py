@@ -5,13 +5,13 @@ from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from typing import Any
 
-from cli import home
-from cli.embedded import runtime
-from cli.embedded.postgres import Postgres
-from cli.embedded.process import Server
-from cli.embedded.temporal import Temporal
-from cli.embedded.temporal_ui import guarded_ui
-from cli.settings import Settings
+from service import home
+from service.embedded import runtime
+from service.embedded.postgres import Postgres
+from service.embedded.process import Server
+from service.embedded.temporal import Temporal
+from service.embedded.temporal_ui import guarded_ui
+from service.settings import Settings
 
 
 @asynccontextmanager

@@ -11,8 +11,8 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from cli.failure import Failure
-from cli.settings import Settings, from_environment
+from service.failure import Failure
+from service.settings import Settings, from_environment
 
 _SECRETS = "secrets.json"
 _RUNNING = "running.json"

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import psycopg
 
-from cli.embedded.process import LOOPBACK, Server, free_port
-from cli.failure import Failure
+from service.embedded.process import LOOPBACK, Server, free_port
+from service.failure import Failure
 
 _ROLE = "handoff"
 

@@ -14,11 +14,11 @@ import psycopg
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 from sqlalchemy.exc import DBAPIError
 
-from cli import connections, home, pipeline_file
-from cli.embedded import runtime
-from cli.embedded.postgres import Postgres
-from cli.failure import Failure
-from cli.settings import Settings, from_environment
+from service import connections, home, pipeline_file
+from service.embedded import runtime
+from service.embedded.postgres import Postgres
+from service.failure import Failure
+from service.settings import Settings, from_environment
 from store.database import connect
 from store.transaction import Tx
 

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Sequence
 from datetime import timedelta
 
-from cli.operations.report import MOST_LISTED, Finding, count, duration, ok, problem, shortened
 from domain import links
 from domain.handoffs import Stage
 from domain.progress import JobKind
+from operations.report import MOST_LISTED, Finding, count, duration, ok, problem, shortened
 from store import diagnosis, gauges
 from store.transaction import Row, Tx
 

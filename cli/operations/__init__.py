@@ -1,1 +1,0 @@
-"""The operator's commands: doctor, backup and restore."""

@@ -1,0 +1,1 @@
+"""What an operator runs beside the service: doctor, backup and restore."""

@@ -1,0 +1,1 @@
+"""Settings, wiring, the processes and the embedded servers."""
