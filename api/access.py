@@ -4,15 +4,16 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated, TypeVar
+from urllib.parse import unquote
 from uuid import UUID
 
 from fastapi import Depends, Path, Request
 from pydantic import BaseModel
 
 from api import origins
-from api.credentials import Person
+from api.credentials import Person, lock_for
 from api.services import Services, services_of
-from domain.errors import InvalidInput, Unauthenticated
+from domain.errors import Conflict, InvalidInput, Unauthenticated
 from domain.roles import Role, require
 from domain.wire import MAX_ID_LENGTH
 from store import idempotency, logins, projects
@@ -93,6 +94,12 @@ def cookie_name(services: Services) -> str:
     return ("__Host-" if is_secure(services) else "") + services.user_tokens.sign_ins.cookie_name
 
 
+def presented_lock(request: Request) -> str | None:
+    """Browsers send a cookie to every port of its host, so the page locks it with a key only it can read."""
+    # In the query for a stream or a link, which can carry no header.
+    return lock_for(request.headers.get("handoff-page-key") or request.query_params.get("pageKey"))
+
+
 async def _person(request: Request) -> Person:
     services = services_of(request)
     scheme, _, token = request.headers.get("authorization", "").partition(" ")
@@ -102,9 +109,15 @@ async def _person(request: Request) -> Person:
     elif cookie := request.cookies.get(cookie_name(services)):
         person = services.user_tokens.sign_ins.verify("cookie", cookie)
         origins.require_own_page(request)
+        if person.lock != presented_lock(request):
+            raise Unauthenticated("This sign-in works only from the console that made it.")
         await services.database.read(check_signed_in, person)
     else:
         raise Unauthenticated("Send a JWT as `Authorization: Bearer <token>`.")
+    # A browser's tabs share one credential, which may have changed since this one drew its user's name.
+    shown = request.headers.get("handoff-shown-user")
+    if shown is not None and unquote(shown) != person.user_id:
+        raise Conflict("user_changed", f"This browser is now signed in as {person.user_id}.")
     return person
 
 

@@ -1,6 +1,7 @@
 """Verifying people's tokens, their sign-ins to the console, and the engine's token."""
 
 import asyncio
+import hashlib
 import hmac
 import time
 from dataclasses import dataclass, field
@@ -23,6 +24,12 @@ class Person:
     expires_at: float
     # Set for a sign-in link or cookie, which can be spent before it expires.
     login_id: UUID | None = None
+    # The digest of the key that must come with the cookie.
+    lock: str | None = None
+
+
+def lock_for(page_key: str | None) -> str | None:
+    return hashlib.sha256(page_key.encode()).hexdigest() if page_key else None
 
 
 Purpose = Literal["link", "cookie"]
@@ -43,8 +50,8 @@ class SignIns:
         """Browsers share cookies between ports, so two installations on one host need two names."""
         return f"handoff_{self._key('name').hex()[:8]}"
 
-    def issue(self, purpose: Purpose, user_id: str, seconds: int) -> str:
-        claims = {"sub": user_id, "exp": int(time.time()) + seconds, "jti": uuid4().hex}
+    def issue(self, purpose: Purpose, user_id: str, seconds: int, lock: str | None = None) -> str:
+        claims = {"sub": user_id, "exp": int(time.time()) + seconds, "jti": uuid4().hex, "lock": lock}
         return jwt.encode(claims, self._key(purpose), _SECRET_ALGORITHM)
 
     def verify(self, purpose: Purpose, token: str) -> Person:
@@ -54,7 +61,7 @@ class SignIns:
             raise Unauthenticated(f"This sign-in {purpose} has expired.") from None
         except (jwt.PyJWTError, UnicodeError):
             raise Unauthenticated(f"This sign-in {purpose} is not valid here.") from None
-        return Person(claims["sub"], claims["exp"], UUID(claims["jti"]))
+        return Person(claims["sub"], claims["exp"], UUID(claims["jti"]), claims.get("lock"))
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from uuid import UUID
 from sqlalchemy import ColumnElement, Text, and_, case, cast, exists, func, or_, select, text
 
 from domain.events import RESERVED_TYPES
-from domain.handoffs import Stage, Status
+from domain.handoffs import Outcome, Stage, Status
 from domain.progress import JobKind
 from domain.roles import Role, effective_role
 from domain.wire import Page
@@ -52,6 +52,15 @@ _NEEDS_A_PERSON: dict[str, ColumnElement[bool]] = {
 
 def card(tx: Tx, handoff_id: UUID) -> Row:
     return tx.one(_CARDS.where(_h.id == handoff_id))
+
+
+def replacement(tx: Tx, row: Row) -> Row | None:
+    """The offer that superseded this one. There is none if its agent's start did."""
+    later = _h.project_id == row.project_id, _h.to_agent == row.to_agent, _h.position > row.position
+    found = tx.first(
+        select(*_h["from_agent", "manual", "outcome"]).where(*later).order_by(_h.position).limit(1)
+    )
+    return found if found and found.outcome == Outcome.REPLACED else None
 
 
 def inbox(tx: Tx, user_id: str, state: str, window: Window, kept: Collection[UUID]) -> tuple[Page[Any], int]:

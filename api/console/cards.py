@@ -9,7 +9,7 @@ from uuid import UUID
 from api.access import Participant, User
 from api.console import sentences
 from domain import messages
-from domain.handoffs import Handoff, Stage, Status
+from domain.handoffs import AUTO_ACCEPT, OPERATOR, Handoff, Stage, Status
 from domain.roles import ROLE_TO_DECIDE, Role, suffices
 from domain.wire import Page, Wire
 from store import console, handoffs, projects
@@ -32,6 +32,8 @@ class Card(Wire):
     # Why it was accepted with no click.
     grounds: str | None
     decider: str | None
+    # How it stopped waiting, and who did that.
+    outcome: str | None
     stages: list[Stage]
     # None where it is too large for a list.
     context: Fields | None
@@ -79,6 +81,7 @@ def card(tx: Tx, user: User, row: Row, role: Role | None) -> Card:
         effect=sentences.effect(target, handoff.will_provision) if row.status == Status.OFFERED else None,
         grounds=sentences.grounds(criterion, row.opener) if criterion else None,
         decider=sentences.name_of(pipeline, handoff.decided_by) if handoff.decided_by else None,
+        outcome=_outcome(tx, row, handoff),
         stages=[*first, Stage.ACTIVATING, Stage.ACTIVE],
         context=inline_fields(row.context_head),
         workflow_url=services.temporal_ui_url and services.temporal_ui_url + workflow,
@@ -86,6 +89,26 @@ def card(tx: Tx, user: User, row: Row, role: Role | None) -> Card:
         has_repository=row.has_repository,
         actions=_actions(tx, row, role) if row.session_open else [],
     )
+
+
+def _outcome(tx: Tx, row: Row, handoff: Handoff) -> str | None:
+    if handoff.decided_by is None:
+        return None
+    if handoff.status == Status.EXPIRED:
+        return "Expired at its deadline"
+    if handoff.status == Status.SUPERSEDED:
+        if (newer := console.replacement(tx, row)) is None:
+            return f"Replaced by the start of {tx.pipeline.name_of(row.to_agent)}"
+        source = "made by hand" if newer.manual else f"from {tx.pipeline.name_of(newer.from_agent)}"
+        return f"Replaced by a newer offer {source}"
+    if handoff.decided_by == AUTO_ACCEPT:
+        return "Accepted automatically"
+    who = (
+        "an operator"
+        if handoff.decided_by == OPERATOR
+        else sentences.name_of(tx.pipeline, handoff.decided_by)
+    )
+    return f"{handoff.status.capitalize()} by {who}"
 
 
 def _actions(tx: Tx, row: Row, role: Role | None) -> list[str]:

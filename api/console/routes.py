@@ -25,7 +25,7 @@ async def inbox_page(
     keep: Annotated[list[UUID], Query(max_length=MAX_PAGE, default_factory=list)],
     state: Literal["offered", "failed"] = "offered",
 ) -> cards.Inbox:
-    """`keep` names handoffs to include whatever has become of them: those that the user just decided."""
+    """`keep` names handoffs to include whatever has become of them: those that are on the page."""
     return await user.database.read(cards.inbox, user, state, window, keep)
 
 

@@ -68,6 +68,28 @@ def test_signing_out_ends_every_copy_of_the_cookie_and_its_streams(stack, projec
     assert stack.http.get("/agents", headers=other).status_code == 200
 
 
+@pytest.mark.parametrize("second", ["ana", "bruno"])
+def test_signing_in_again_ends_the_cookie_that_it_replaces(stack, second):
+    earlier = signed_in(stack, "ana")
+    assert spend(stack, "nonsense", OWN_PAGE | earlier).status_code == 401
+    assert stack.http.get("/agents", headers=earlier).status_code == 200
+
+    later = cookie_of(spend(stack, token_of(login_link(stack, second)), OWN_PAGE | earlier))
+    ok(stack.http.delete("/console/login", headers=later | OWN_PAGE))
+
+    assert [stack.http.get("/agents", headers=each).status_code for each in (earlier, later)] == [401, 401]
+
+
+def test_nothing_is_decided_for_a_page_that_shows_another_name(stack, project):
+    offer, shown = project.offer(), {"Handoff-Shown-User": "ana"}
+    accept = f"{project.session}/handoffs/{offer['id']}/accept"
+
+    for credential in (signed_in(stack, project.owner) | OWN_PAGE, stack.as_user(project.owner)):
+        assert refusal(stack.http.post(accept, headers=credential | shown)) == (409, "user_changed")
+
+    assert project.read(offer)["status"] == "offered"
+
+
 @pytest.mark.parametrize(
     "sent",
     [

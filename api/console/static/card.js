@@ -16,6 +16,7 @@ import {
   theirs,
   written,
 } from "./parts.js";
+import { guarded, refit } from "./steady.js";
 
 const STATES = {
   offered: ["warn", "Waiting"],
@@ -35,15 +36,39 @@ const MOVING_PACE_MS = 500;
 const stateOf = ({ handoff }) => handoff.stage ?? handoff.status;
 const isMoving = (card) => ["provisioning", "activating"].includes(stateOf(card));
 const pathOf = ({ handoff }) => `${sessionPath(handoff.projectId, handoff.sessionId)}/handoffs/${handoff.id}`;
+const elementOf = (handoffId) => document.getElementById(`handoff-${handoffId}`);
 
-export const needsAPerson = (card) => card.sessionOpen && ["offered", "failed"].includes(stateOf(card));
+export const needsAPerson = (card) =>
+  !card.gone && card.sessionOpen && ["offered", "failed"].includes(stateOf(card));
 
 /** Not every change of stage is an event, so a page looks more often while one is expected. */
 export const paceFor = (cards) =>
-  cards.some((card) => isMoving(card) && !card.handoff.lastError) && MOVING_PACE_MS;
+  cards.some((card) => !card.gone && isMoving(card) && !card.handoff.lastError) && MOVING_PACE_MS;
 
-export function handoffCard(view, card, { withPlace, highlighted, onTouch, onDismiss } = {}) {
+export function reveal(handoffId) {
+  guarded(() => {
+    elementOf(handoffId)?.focus({ preventScroll: true });
+    elementOf(handoffId)?.scrollIntoView({ block: "nearest" });
+  });
+}
+
+/** A choice of the user's that changes the card's height. */
+function reshape(view, handoffId, key, value) {
+  view.set(key, value);
+  refit(elementOf(handoffId));
+}
+
+export function handoffCard(view, card, { withPlace, highlighted, onDismiss } = {}) {
   const { handoff } = card;
+  const frame = { key: handoff.id, id: `handoff-${handoff.id}`, class: "card", tabindex: -1 };
+  const dismiss =
+    onDismiss &&
+    !needsAPerson(card) &&
+    button("✕", { kind: "quiet slim", "aria-label": "Dismiss", title: "Dismiss", onclick: onDismiss });
+  if (card.gone) {
+    const words = h("p", { class: "muted" }, "You no longer have a role in this handoff’s project.");
+    return h("article", { ...frame, "data-state": "gone" }, h("header", null, words, dismiss));
+  }
   const state = stateOf(card);
   const [tone, label] = state === "active" && !card.sessionOpen ? ["plain", "Ended"] : STATES[state];
   const arrow = [
@@ -53,30 +78,31 @@ export function handoffCard(view, card, { withPlace, highlighted, onTouch, onDis
   return h(
     "article",
     {
-      key: handoff.id,
-      id: `handoff-${handoff.id}`,
-      class: "card",
+      ...frame,
       "data-state": state,
       "aria-label": `${card.source} to ${card.target}`,
       "aria-current": highlighted,
-      tabindex: -1,
     },
     h(
       "header",
       null,
       h("h3", null, h("span", { class: "source" }, theirs(card.source)), arrow, theirs(card.target)),
       badge(tone, label),
+      dismiss,
     ),
     particulars(card, withPlace),
-    h("p", { class: state === "failed" ? "notice bad" : "standing", "aria-live": "polite" }, card.standing),
-    card.grounds && h("p", { class: "grounds" }, card.grounds),
-    handoff.stage && handoff.note && h("p", { class: "grounds" }, "“", theirs(handoff.note), "”"),
-    handoff.stage && stages(card),
-    isMoving(card) && handoff.lastError && notice("warn", "Still trying: ", handoff.lastError),
-    lacksRepository(card) && noRepository(handoff),
-    context(view, card),
-    view.problem(handoff.id),
-    controls(view, card, onTouch, onDismiss),
+    h(
+      "div",
+      { class: "body" },
+      view.problem(handoff.id),
+      h("p", { class: "standing", "aria-live": "polite" }, card.standing),
+      isMoving(card) && handoff.lastError && notice("warn", "Still trying: ", handoff.lastError),
+      lacksRepository(card) && noRepository(handoff),
+      card.grounds && h("p", { class: "grounds" }, card.grounds),
+      handoff.stage && handoff.note && h("p", { class: "grounds" }, "“", theirs(handoff.note), "”"),
+      context(view, card),
+    ),
+    footer(view, card),
   );
 }
 
@@ -87,14 +113,11 @@ function particulars(card, withPlace) {
   return meta(
     withPlace && h("a", { href: `#/${projectPath(handoff.projectId)}` }, theirs(card.projectName)),
     withPlace && h("a", { href: session }, theirs(sessionName(card.sessionName, handoff.sessionId))),
-    [card.manual ? "Offered by hand " : "Offered ", ago(handoff.createdAt)],
-    handoff.status === "offered" && deadline(handoff.expiresAt),
-    handoff.decidedBy?.kind === "user" && [
-      `${handoff.stage ? "Accepted" : "Rejected"} by `,
-      theirs(card.decider),
-    ],
     h("code", { title: handoff.id }, handoff.id.slice(0, 8)),
     card.workflowUrl && h("a", workflow, "Temporal"),
+    // What changes comes after the links.
+    [card.manual ? "Offered by hand " : "Offered ", ago(handoff.createdAt)],
+    handoff.status === "offered" && deadline(handoff.expiresAt),
   );
 }
 
@@ -145,48 +168,54 @@ function context(view, card) {
   const fields = card.context ?? view.state.get(key);
   if (fields?.length === 0 && !artifactId) return null;
   const load = () =>
-    view.attempt(key, async () => view.set(key, (await get(`console/${pathOf(card)}`)).context));
+    view.attempt(key, async () => reshape(view, id, key, (await get(`console/${pathOf(card)}`)).context));
+  // Only the user opens or closes it, once it is drawn.
+  const opened = `opened ${id}`;
+  if (!view.state.has(opened)) view.state.set(opened, needsAPerson(card));
+  const toggle = (event) => {
+    event.preventDefault();
+    reshape(view, id, opened, !event.currentTarget.parentElement.open);
+  };
   return h(
     "details",
-    { open: needsAPerson(card) },
-    h("summary", null, "Context"),
+    { open: view.state.get(opened) },
+    h("summary", { onclick: toggle }, "Context"),
     (artifactId || fields) && written([...(artifactId ? [["Artifact", artifactId]] : []), ...(fields ?? [])]),
     !fields && button("Load the large context", { kind: "quiet", inert: view.isBusy(key), onclick: load }),
     view.problem(key),
   );
 }
 
-function controls(view, card, onTouch, onDismiss) {
-  const { id, projectId } = card.handoff;
+/** The outcome takes the place of Accept and Reject. Every other control is at the far end. */
+function footer(view, card) {
+  const { id, projectId, stage } = card.handoff;
   const may = (action) => card.actions.includes(action);
   const inert = view.isBusy(id);
-  const send = (action, body) => {
-    onTouch?.();
-    return begin(`${pathOf(card)}/${action}`, body);
-  };
+  const send = (action, body) => begin(`${pathOf(card)}/${action}`, body);
   const act = (label, action) =>
     may(action) &&
     button(label, { kind: "primary", inert, onclick: () => view.attempt(id, () => send(action)) });
   const asking = `rejecting ${id}`;
   const ask = (open) => {
-    onTouch?.();
-    view.set(asking, open);
-    document
-      .getElementById(`handoff-${id}`)
-      .querySelector(open ? "textarea" : "[name=reject]")
-      .focus();
+    reshape(view, id, asking, open);
+    guarded(() =>
+      elementOf(id)
+        .querySelector(open ? "textarea" : "[name=reject]")
+        .focus(),
+    );
   };
   if (may("reject") && view.state.get(asking)) return rejection(view, id, send, () => ask(false));
-  const items = [
+  return h(
+    "footer",
+    { class: "actions" },
     act("Accept", "accept"),
-    act("Retry", "retry"),
     may("reject") && button("Reject…", { name: "reject", inert, onclick: () => ask(true) }),
+    card.effect && h("p", { class: "effect" }, card.effect),
+    card.outcome && h("div", { class: "outcome" }, h("p", null, card.outcome), stage && stages(card)),
+    act("Retry", "retry"),
     may("activate") &&
       button("Activate execution", { inert, onclick: () => view.attempt(id, () => activate(projectId)) }),
-    onDismiss && !needsAPerson(card) && button("Dismiss", { onclick: onDismiss }),
-    card.effect && h("p", { class: "effect" }, card.effect),
-  ];
-  return items.some(Boolean) && h("footer", { class: "actions" }, items);
+  );
 }
 
 function rejection(view, id, send, cancel) {

@@ -2,48 +2,76 @@
 // the browser's six connections.
 
 import { get } from "./api.js";
-import { handoffCard, paceFor } from "./card.js";
+import { handoffCard, needsAPerson, paceFor } from "./card.js";
 import { h } from "./dom.js";
-import { button, count, empty, pageHead, sectionHead } from "./parts.js";
+import { cardId, departed, inPlace } from "./lists.js";
+import { button, count, empty, number, pageHead, sectionHead } from "./parts.js";
+import { guarded } from "./steady.js";
 
 const PAGE = 25;
 
 export function inboxPage(view) {
-  // `kept` are the cards that the user acted on here. They stay in place, to show how it went.
+  // `cards` are those on the page. `drawnAt` is the `cursors` that they were loaded for.
   const lists = [
-    { state: "failed", title: "Failed", cursors: [], kept: new Set() },
-    { state: "offered", title: "Waiting", cursors: [], kept: new Set() },
+    { state: "failed", title: "Failed", cursors: [], cards: [] },
+    { state: "offered", title: "Waiting", cursors: [], cards: [] },
   ];
+  const shown = () => lists.flatMap((list) => list.cards);
 
-  function load({ state, cursors, kept }) {
-    return get("console/inbox", { state, cursor: cursors.at(-1), limit: PAGE, keep: [...kept].slice(-PAGE) });
+  async function load() {
+    const asked = lists.map((list) => list.cursors);
+    const pages = await Promise.all(
+      lists.map(({ state, cursors }) => get("console/inbox", { state, cursor: cursors.at(-1), limit: PAGE })),
+    );
+    const found = pages.flatMap((page) => page.items);
+    const known = [...found, ...(await departed(shown(), found))];
+    const turned = lists.map((list, index) => list.drawnAt !== asked[index]);
+    for (const [index, list] of lists.entries()) {
+      const kept = turned[index] ? [] : list.cards;
+      list.cards = inPlace(kept, known, cardId).slice(0, kept.length);
+      list.drawnAt = asked[index];
+    }
+    for (const [index, list] of lists.entries()) {
+      // A newcomer joins the last list on the page, where it pushes no card down.
+      const joined = (!turned[index] && lists.slice(index).findLast((each) => each.cards.length)) || list;
+      const ids = new Set(shown().map(cardId));
+      joined.cards.push(...pages[index].items.filter((card) => !ids.has(cardId(card))));
+    }
+    return pages;
   }
 
-  function turn(list, cursors) {
-    Object.assign(list, { cursors, kept: new Set() });
-    view.refresh().then(() => document.getElementById(list.state)?.focus());
+  async function turn(list, cursors) {
+    list.cursors = cursors;
+    await view.refresh();
+    guarded(() => {
+      document.getElementById(list.state)?.focus();
+      document.getElementById(list.state)?.scrollIntoView();
+    });
   }
 
-  function card(list, item) {
-    const { id } = item.handoff;
-    const onDismiss = () => {
-      list.kept.delete(id);
-      view.refresh();
-    };
-    return handoffCard(view, item, { withPlace: true, onTouch: () => list.kept.add(id), onDismiss });
+  function keepOnly(list, stays) {
+    list.cards = list.cards.filter(stays);
+    view.redraw();
   }
 
-  function section(list, { items, total, nextCursor }) {
-    const elsewhere = lists.find((other) => other !== list).kept;
-    const cards = items.filter(({ handoff }) => !elsewhere.has(handoff.id)).map((item) => card(list, item));
+  function section(list, { total, nextCursor }) {
+    const cards = list.cards.map((card) => {
+      const onDismiss = () => keepOnly(list, (other) => cardId(other) !== cardId(card));
+      return handoffCard(view, card, { withPlace: true, onDismiss });
+    });
+    const aside = list.cards.every(needsAPerson)
+      ? h("span", { class: "muted" }, total > 1 && "Oldest first")
+      : button("Clear the decided", { kind: "quiet slim", onclick: () => keepOnly(list, needsAPerson) });
     const { cursors } = list;
+    // A pager that is on the page stays there.
+    list.paged ||= cursors.length > 0 || Boolean(nextCursor);
     if (!cards.length && !cursors.length) return null;
     return h(
       "section",
       { id: list.state, class: "stack", "aria-label": list.title, tabindex: -1 },
-      sectionHead(list.title, h("span", { class: "muted" }, total > 1 && "Oldest first")),
+      sectionHead(list.title, aside),
       cards,
-      (cursors.length > 0 || nextCursor) &&
+      list.paged &&
         h(
           "div",
           { class: "pager" },
@@ -54,8 +82,8 @@ export function inboxPage(view) {
   }
 
   return {
-    load: () => Promise.all(lists.map(load)),
-    pace: (pages) => paceFor(pages.flatMap((page) => page.items)),
+    load,
+    pace: () => paceFor(shown()),
     title: ([failed, offered]) =>
       failed.total + offered.total ? `Inbox (${failed.total + offered.total})` : "Inbox",
     render(pages) {
@@ -63,7 +91,7 @@ export function inboxPage(view) {
       return h(
         "div",
         { class: "narrow" },
-        pageHead({ title: "Inbox", below: h("p", { class: "muted" }, summary(...pages)) }),
+        pageHead({ title: "Inbox", below: h("p", { class: "muted one-line" }, summary(...pages)) }),
         sections.some(Boolean) ? h("div", { class: "stack loose" }, sections) : allClear(),
       );
     },
@@ -72,7 +100,7 @@ export function inboxPage(view) {
 
 function summary(failed, offered) {
   const waiting = `${offered.total ? count(offered.total, "offer") : "No offer"} ${offered.total > 1 ? "wait" : "waits"}`;
-  return `${waiting} for a decision${failed.total ? `, and ${count(failed.total, "handoff")} failed` : ""}.`;
+  return `${waiting} for a decision${failed.total ? `, and ${number(failed.total)} failed` : ""}.`;
 }
 
 function allClear() {

@@ -1,6 +1,6 @@
 // Who is signed in, and which page the address names.
 
-import { get, post, remove } from "./api.js";
+import { actAs, get, makePageKey, post, remove } from "./api.js";
 import { draw, h } from "./dom.js";
 import { inboxPage } from "./inbox.js";
 import { button, empty, notice, theirs } from "./parts.js";
@@ -8,6 +8,7 @@ import { projectPage } from "./project.js";
 import { projectsPage } from "./projects.js";
 import { provisioningPage } from "./provisioning.js";
 import { sessionPage } from "./session.js";
+import { guarded, startAfresh } from "./steady.js";
 import { View } from "./view.js";
 
 const PROJECT = "/projects/(?<projectId>[0-9a-f-]{36})";
@@ -21,7 +22,10 @@ const ROUTES = [
 const RETRY_MS = 3000;
 
 const main = document.getElementById("main");
+const otherTabs = new BroadcastChannel("sign-ins");
 let me;
+// Whom this tab showed, until the server said otherwise.
+let replaced;
 let view;
 let retry;
 let visits = 0;
@@ -33,40 +37,61 @@ async function visit() {
   const [path, search] = location.hash.slice(1).split("?");
   const query = new URLSearchParams(search);
   if (path === "/login") return signIn(query.get("token") ?? "");
+  let user;
   try {
-    me ??= await get("console/me");
+    user = me ?? (await get("console/me"));
   } catch (error) {
     if (turn !== visits) return;
     if (error.status === 401) return signedOut();
     retry = setTimeout(visit, RETRY_MS);
     return show("Not answering", empty(error.message, "This page keeps trying by itself."));
   }
-  if (turn === visits) open(path, query);
+  if (turn !== visits) return;
+  become(user, path);
+  // Nobody goes on under another name without having seen that it changed.
+  if (replaced && replaced.userId !== me.userId) show("Signed in as someone else", changeOfUser());
+  else open(path, query);
+  replaced = null;
+}
+
+/** The name in the bar and the name that requests are made in only ever change together. */
+function become(user, path) {
+  me = user;
+  actAs(me?.userId);
+  drawBar(path);
+}
+
+function userGone() {
+  replaced = me;
+  become(null);
+  visit();
 }
 
 function open(path, query) {
-  drawBar(path);
-  window.scrollTo(0, 0);
+  startAfresh(main);
   if (visits > 1) main.focus({ preventScroll: true });
   for (const [pattern, page] of ROUTES) {
     const found = path.match(new RegExp(`^${pattern}/?$`, "i"));
-    if (found) return void (view = new View(main, page, { ...found.groups, query }, signedOut));
+    if (found) return void (view = new View(main, page, { ...found.groups, query }, userGone));
   }
   show("Not found", empty("There is no such page", "Check the address.", inboxLink("Go to the inbox")));
 }
 
 async function signIn(token) {
+  replaced = null;
+  become(null);
+  makePageKey();
   try {
-    me = await post("console/login", { token });
+    become(await post("console/login", { token }));
   } catch (error) {
     if (!error.isFinal) {
       retry = setTimeout(visit, RETRY_MS);
       return show("Signing in", empty(error.message, "This page keeps trying to sign you in."));
     }
-    me = await get("console/me").catch(() => null);
-    drawBar();
+    become(await get("console/me").catch(() => null));
     return show("Sign in", invitation(error.message, me && inboxLink(["Go on as ", theirs(me.userId)])));
   }
+  otherTabs.postMessage("in");
   location.replace("#/");
 }
 
@@ -74,16 +99,24 @@ async function signOut() {
   try {
     await remove("console/login");
   } catch (error) {
-    if (error.status !== 401) return alert(`You are still signed in. ${error.message}`);
+    return error.userIsGone ? userGone() : alert(`You are still signed in. ${error.message}`);
   }
+  otherTabs.postMessage("out");
   signedOut();
 }
 
 function signedOut() {
   view?.close();
-  me = null;
-  drawBar();
+  become(null);
   show("Sign in", invitation());
+}
+
+function changeOfUser() {
+  return empty(
+    ["This browser is now signed in as ", theirs(me.userId)],
+    "That happened outside this tab, and nothing that you did here since then was recorded.",
+    button(h("span", null, "Go on as ", theirs(me.userId)), { key: "go on", onclick: visit }),
+  );
 }
 
 function invitation(problem, ...more) {
@@ -107,7 +140,10 @@ const inboxLink = (label) => h("a", { class: "button", href: "#/" }, h("span", n
 
 function show(title, content) {
   document.title = `${title} · Handoff`;
-  draw(main, content);
+  guarded(() => {
+    startAfresh(main);
+    draw(main, content);
+  });
 }
 
 function drawBar(path = "") {
@@ -125,6 +161,10 @@ function drawBar(path = "") {
 }
 
 window.addEventListener("hashchange", visit);
+otherTabs.onmessage = () => {
+  if (view && !view.signal.aborted) view.refresh();
+  else if (me && !location.hash.startsWith("#/login")) userGone();
+};
 // Signing in from another tab lets this one go on to the page that it was asked for.
 window.addEventListener("focus", () => me === null && !location.hash.startsWith("#/login") && visit());
 visit();

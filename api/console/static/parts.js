@@ -33,13 +33,16 @@ export function notice(tone, ...children) {
   return h("p", { class: `notice ${tone}`, role: tone === "bad" ? "alert" : "status" }, children);
 }
 
-/** An inert button keeps its place in the tab order, so that its description can be heard. */
+/**
+ * An inert button keeps its place in the tab order, so that its description can be heard. The label is
+ * its key, so that one button never turns into another.
+ */
 export function button(label, { kind = "", inert = false, onclick, type = "button", ...props } = {}) {
-  // The second half of a double click may land on the control that has taken the first one's place.
+  // A double click acts once.
   const handler = (event) => void (inert || event.detail > 1 ? event.preventDefault() : onclick?.());
   return h(
     "button",
-    { type, class: `button ${kind}`, "aria-disabled": inert, onclick: handler, ...props },
+    { key: label, type, class: `button ${kind}`, "aria-disabled": inert, onclick: handler, ...props },
     label,
   );
 }
@@ -103,5 +106,5 @@ export function field(label, control, hint) {
 
 export function more(shown, total, onclick) {
   const label = `Show more (${number(total - shown)} left)`;
-  return shown < total && button(label, { kind: "quiet wide", onclick });
+  return shown < total && button(label, { key: "more", kind: "quiet wide", onclick });
 }

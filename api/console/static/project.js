@@ -3,6 +3,7 @@
 import { get, post, projectPath, provisioningPage, sessionPath } from "./api.js";
 import { h } from "./dom.js";
 import { executionPanel } from "./execution.js";
+import { inPlace } from "./lists.js";
 import {
   ago,
   badge,
@@ -27,8 +28,13 @@ export function projectPage(view, { projectId }) {
     limits[name] *= 5;
     view.refresh();
   };
+  let rows = [];
   return {
-    load: () => get(`console/${projectPath(projectId)}`, limits),
+    async load() {
+      const page = await get(`console/${projectPath(projectId)}`, limits);
+      rows = inPlace(rows, page.sessions);
+      return { ...page, sessions: rows };
+    },
     pace: ({ execution: { latest } }) =>
       latest?.stage === "activating" && !latest.lastError && MOVING_PACE_MS,
     title: ({ project }) => project.name,
@@ -62,11 +68,6 @@ function sessions(view, { project, sessions, sessionCount, mayOpenSession }, sho
   return panel(
     "Sessions",
     sessionCount > 0 && h("span", { class: "muted" }, number(sessionCount)),
-    sessionCount
-      ? h("ul", { class: "rows" }, sessions.map(sessionRow))
-      : h("p", { class: "muted" }, `No session yet. ${advice}`),
-    more(sessions.length, sessionCount, showMore),
-    view.problem("open"),
     mayOpenSession &&
       h(
         "form",
@@ -74,11 +75,18 @@ function sessions(view, { project, sessions, sessionCount, mayOpenSession }, sho
         field("Name of a new session", h("input", { name: "name", autocomplete: "off" }), "(optional)"),
         button("Open session", { type: "submit", inert: view.isBusy("open") }),
       ),
+    view.problem("open"),
+    sessionCount
+      ? h("ul", { class: "rows" }, sessions.map(sessionRow))
+      : h("p", { class: "muted" }, `No session yet. ${advice}`),
+    more(sessions.length, sessionCount, showMore),
   );
 }
 
 function sessionRow(session) {
-  const about = meta([theirs(session.createdBy), ", ", ago(session.createdAt)], session.agents.join(", "));
+  // Of a session that is no longer among the latest, only what cannot change is known.
+  const { agents = [], waiting } = session.gone ? {} : session;
+  const about = meta([theirs(session.createdBy), ", ", ago(session.createdAt)], agents.join(", "));
   return h(
     "li",
     { key: session.id },
@@ -86,7 +94,7 @@ function sessionRow(session) {
       "a",
       { href: `#/${sessionPath(session.projectId, session.id)}` },
       h("div", { class: "grow" }, h("strong", null, theirs(sessionName(session.name, session.id))), about),
-      session.waiting > 0 && badge("warn", `${session.waiting} waiting`),
+      waiting > 0 && badge("warn", `${waiting} waiting`),
       session.status === "closed" && badge("plain", "Closed"),
     ),
   );

@@ -2,6 +2,7 @@
 
 import { get, projectPath } from "./api.js";
 import { h } from "./dom.js";
+import { inPlace } from "./lists.js";
 import { ago, badge, count, empty, more, pageHead, theirs } from "./parts.js";
 
 const SHOWN = 50;
@@ -24,14 +25,10 @@ async function everyProject() {
 function row(project) {
   const name = h("span", { class: "grow" }, h("strong", null, theirs(project.name)));
   const made = h("span", { class: "muted" }, "Created ", ago(project.createdAt));
-  const link = h(
-    "a",
-    { href: `#/${projectPath(project.id)}` },
-    name,
-    made,
-    badge("plain bare", project.myRole),
-  );
-  return h("li", { key: project.id }, link);
+  const content = project.gone
+    ? h("div", null, name, badge("plain bare", "no role now"))
+    : h("a", { href: `#/${projectPath(project.id)}` }, name, made, badge("plain bare", project.myRole));
+  return h("li", { key: project.id }, content);
 }
 
 export function projectsPage(view) {
@@ -61,8 +58,10 @@ export function projectsPage(view) {
     ".",
   ]);
 
+  let rows = [];
+  const withRole = () => count(rows.filter((project) => !project.gone).length, "project");
   return {
-    load: everyProject,
+    load: async () => (rows = inPlace(rows, await everyProject())),
     pace: () => PACE_MS,
     title: () => "Projects",
     render: (projects) =>
@@ -71,7 +70,7 @@ export function projectsPage(view) {
         { class: "narrow" },
         pageHead({
           title: "Projects",
-          below: h("p", { class: "muted" }, `You have a role in ${count(projects.length, "project")}.`),
+          below: h("p", { class: "muted" }, `You have a role in ${withRole()}.`),
           aside: projects.length > 0 && search,
         }),
         h("div", { class: "stack" }, projects.length ? list(projects) : none),

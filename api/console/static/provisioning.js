@@ -84,7 +84,7 @@ function creation(view, path, underWay) {
     h(
       "div",
       { class: "actions" },
-      button(inert ? "Creating…" : "Create repository", { kind: "primary", inert, onclick }),
+      button(inert ? "Creating…" : "Create repository", { key: "create", kind: "primary", inert, onclick }),
     ),
   );
 }

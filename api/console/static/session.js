@@ -1,8 +1,9 @@
 // A session: its handoffs, the manual handoff picker and the timeline.
 
 import { begin, get, post, sessionPath } from "./api.js";
-import { handoffCard, needsAPerson, paceFor } from "./card.js";
+import { handoffCard, needsAPerson, paceFor, reveal } from "./card.js";
 import { h } from "./dom.js";
+import { cardId, departed, inPlace } from "./lists.js";
 import {
   ago,
   button,
@@ -27,18 +28,31 @@ export function sessionPage(view, { projectId, sessionId, query }) {
     ?.toLowerCase()
     .match(/^[0-9a-f-]{36}/)?.[0];
   let limit = 30;
-  // Those that needed a person come first, and stay there: a card must not move from under the pointer.
-  const first = new Set();
+  let cards = [];
+  let atFirst;
 
-  function handoffs({ cards, total, mayAct }) {
-    for (const card of cards.filter(needsAPerson)) first.add(card.handoff.id);
-    const ordered = cards.toSorted((a, b) => first.has(b.handoff.id) - first.has(a.handoff.id));
+  async function load() {
+    const [page] = await Promise.all([get(`console/${path}`, { limit, keep: wanted }), timeline.catchUp()]);
+    const found = page.cards.toSorted((a, b) => needsAPerson(b) - needsAPerson(a));
+    cards = inPlace(cards, [...found, ...(await departed(cards, found))], cardId);
+    atFirst ??= new Set(cards.map(cardId));
+    return page;
+  }
+
+  /** A new card joins at the end, which may be out of sight. */
+  function newcomers() {
+    const ids = cards.filter((card) => needsAPerson(card) && !atFirst.has(cardId(card))).map(cardId);
+    const props = { key: "new", kind: "quiet slim", onclick: () => reveal(ids[0]) };
+    return atFirst.size > 0 && ids.length > 0 && button(`${ids.length} new below`, props);
+  }
+
+  function handoffs({ total, mayAct }) {
     const advice = `They appear here as agents offer them${mayAct ? ", or you can make one above" : ""}.`;
     return h(
       "section",
       { class: "stack", "aria-label": "Handoffs", tabindex: -1 },
-      sectionHead("Handoffs"),
-      ordered.map((card) => handoffCard(view, card, { highlighted: card.handoff.id === wanted })),
+      sectionHead("Handoffs", newcomers()),
+      cards.map((card) => handoffCard(view, card, { highlighted: card.handoff.id === wanted })),
       total === 0 && empty("No handoffs yet", advice),
       more(cards.length, total, () => {
         limit *= 3;
@@ -48,11 +62,8 @@ export function sessionPage(view, { projectId, sessionId, query }) {
   }
 
   return {
-    async load() {
-      const [page] = await Promise.all([get(`console/${path}`, { limit, keep: wanted }), timeline.catchUp()]);
-      return page;
-    },
-    pace: ({ cards }) => paceFor(cards),
+    load,
+    pace: () => paceFor(cards),
     title: ({ session }) => sessionName(session.name, session.id),
     shown: () => reveal(wanted),
     render: (data) => [
@@ -67,21 +78,15 @@ export function sessionPage(view, { projectId, sessionId, query }) {
   };
 }
 
-function reveal(handoffId) {
-  const card = document.getElementById(`handoff-${handoffId}`);
-  card?.focus({ preventScroll: true });
-  card?.scrollIntoView({ block: "nearest" });
-}
-
 function head(view, path, { project, session, mayAct, targets }) {
-  const act = (label, work) =>
-    button(label, { inert: view.isBusy("session"), onclick: () => view.attempt("session", work) });
+  const act = (label, work, inert) =>
+    button(label, { inert: inert || view.isBusy("session"), onclick: () => view.attempt("session", work) });
   const question = "Close this session? Its waiting offers are withdrawn, and it cannot be reopened.";
   const close = () => confirm(question) && post(`${path}/close`);
   const starts = targets
-    .filter((target) => target.startsWithoutHandoff && !target.busyIn)
-    .map(({ id, name }) =>
-      act(`Start ${name}`, () => post(`${path}/agents/${encodeURIComponent(id)}/start`)),
+    .filter((target) => target.startsWithoutHandoff)
+    .map(({ id, name, busyIn }) =>
+      act(`Start ${name}`, () => post(`${path}/agents/${encodeURIComponent(id)}/start`), Boolean(busyIn)),
     );
   return [
     pageHead({

@@ -1,6 +1,6 @@
 // A session's events in plain sentences, newest first. The event stream says when there are more.
 
-import { get } from "./api.js";
+import { get, keyedUrl } from "./api.js";
 import { h } from "./dom.js";
 import { badge, button, number, panel, theirs, time, written } from "./parts.js";
 import { Stream } from "./stream.js";
@@ -41,7 +41,7 @@ export class Timeline {
     // `seq` has no gaps, so one here means that more happened than a page holds: start again from the news.
     const joins = !news.length || news.at(-1).seq === after + 1;
     this.#lines = (joins ? [...news, ...this.#lines] : news).slice(0, this.#room);
-    this.#stream.keepOpen(`${this.#path}/events/stream?afterSeq=${this.#newest}`);
+    this.#stream.keepOpen(keyedUrl(`${this.#path}/events/stream`, { afterSeq: this.#newest }));
   }
 
   #lookSoon() {
@@ -86,6 +86,7 @@ export class Timeline {
       view.problem("earlier"),
       earlier > 0 &&
         button(`Show earlier (${number(earlier)} left)`, {
+          key: "earlier",
           kind: "quiet wide",
           inert: view.isBusy("earlier"),
           onclick: () => view.attempt("earlier", () => this.#loadEarlier()),
@@ -96,7 +97,7 @@ export class Timeline {
   #line({ seq, type, createdAt, sentence, detail, fields }) {
     const tone = TONES.find(([pattern]) => pattern.test(type))?.[1] ?? "plain";
     const raw = {
-      href: `${this.#path}/events?afterSeq=${seq - 1}&limit=1`,
+      href: keyedUrl(`${this.#path}/events`, { afterSeq: seq - 1, limit: 1 }),
       target: "_blank",
       class: "outside",
     };

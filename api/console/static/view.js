@@ -10,13 +10,14 @@
 import { ApiError } from "./api.js";
 import { draw, h } from "./dom.js";
 import { button, empty, notice } from "./parts.js";
+import { steadily } from "./steady.js";
 
 const PACE_MS = 3000;
 
 export class View {
   #root;
   #page;
-  #onSignedOut;
+  #onUserGone;
   #data;
   #error;
   #timer;
@@ -29,9 +30,9 @@ export class View {
   /** What the user has opened or chosen on this page. */
   state = new Map();
 
-  constructor(root, makePage, params, onSignedOut) {
+  constructor(root, makePage, params, onUserGone) {
     this.#root = root;
-    this.#onSignedOut = onSignedOut;
+    this.#onUserGone = onUserGone;
     this.#page = makePage(this, params);
     const wake = () => document.hidden || this.refresh();
     document.addEventListener("visibilitychange", wake, { signal: this.signal });
@@ -71,7 +72,7 @@ export class View {
       if (error.isFinal) this.#data = null;
     }
     if (this.signal.aborted) return;
-    if (this.#error?.status === 401) return this.#onSignedOut();
+    if (this.#error?.userIsGone) return this.#onUserGone();
     const pace = (!this.#error && this.#page.pace?.(this.#data)) || PACE_MS;
     this.#timer = setTimeout(() => document.hidden || this.refresh(), pace);
     this.redraw();
@@ -79,14 +80,17 @@ export class View {
   }
 
   redraw() {
-    if (this.signal.aborted) return;
+    if (!this.signal.aborted) steadily(this.#root, () => this.#draw());
+  }
+
+  #draw() {
     const focused = document.activeElement;
     const around = focused?.parentElement?.closest("[tabindex='-1']");
     if (this.#data) {
       const stale = this.#error && `${this.#error.message} What you see may be out of date. Trying again…`;
       draw(
         this.#root,
-        stale && h("div", { class: "stale" }, notice("warn", stale)),
+        stale && h("div", { class: "floating" }, notice("warn", stale)),
         this.#page.render(this.#data),
       );
       document.title = `${this.#page.title(this.#data)} · Handoff`;

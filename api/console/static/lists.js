@@ -1,0 +1,31 @@
+// A list that is on the page keeps its order: a row never leaves by itself, and a new one joins at the end.
+
+import { get } from "./api.js";
+
+// As many ids as fit in an address that every proxy takes.
+const MAX_KEPT = 100;
+
+export const cardId = (card) => card.handoff.id;
+
+/** The rows that are `shown`, as `found` now has them or else marked `gone`; then the new ones. */
+export function inPlace(shown, found, idOf = (row) => row.id) {
+  const rows = new Map(shown.map((row) => [idOf(row), { ...row, gone: true }]));
+  for (const row of found) rows.set(idOf(row), row);
+  return [...rows.values()];
+}
+
+/** What has become of the cards that are `shown` and no longer `found`, where the user may still know. */
+export async function departed(shown, found) {
+  const ids = new Set(found.map(cardId));
+  const missing = shown.filter((card) => !ids.has(cardId(card)) && !card.gone);
+  const keep = missing
+    .filter(({ handoff }) => ["offered", "accepted"].includes(handoff.status))
+    .toSorted((a, b) => (a.handoff.stage === "active") - (b.handoff.stage === "active"))
+    .slice(0, MAX_KEPT)
+    .map(cardId);
+  const { items } = keep.length ? await get("console/inbox", { keep, limit: 1 }) : { items: [] };
+  return [
+    ...items.filter((card) => keep.includes(cardId(card))),
+    ...missing.filter((card) => !keep.includes(cardId(card))),
+  ];
+}
