@@ -1,14 +1,22 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# More than there are cores, since tests wait about as long as they compute.
+WORKERS ?= 4
 
-.PHONY: demo test lint chaos bench constraints
+# Or each process compiles Handoff and its tests anew.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: demo test unit lint chaos bench constraints
 
 demo: .venv/.core
 	$(BIN)/handoff demo
 
 test: .venv/.dev
 	$(BIN)/python -m tests.support.browser
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses $(WORKERS) --dist loadfile --no-loadscope-reorder $(ARGS)
+
+unit: .venv/.dev
+	$(BIN)/pytest tests/unit $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

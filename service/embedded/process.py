@@ -27,11 +27,19 @@ _STOP_SECONDS = 10
 def free_port(*, also_above: int = 0) -> int:
     """Below the range of outgoing connections, so that none takes it while its server restarts."""
     while True:
-        port = 10_000 + secrets.randbelow(20_000)
+        port = 10_100 + secrets.randbelow(20_000)  # Browsers refuse 10080.
         with suppress(OSError):
             for each in {port, port + also_above}:
                 socket.create_server((LOOPBACK, each)).close()
+                _reserve(each)
             return port
+
+
+def _reserve(port: int) -> None:
+    """Holds the UDP port of this number until we exit, so that `free_port` gives it to no other caller."""
+    with socket.socket(type=socket.SOCK_DGRAM) as token:
+        token.bind((LOOPBACK, port))
+        token.detach()
 
 
 class Server(ABC):

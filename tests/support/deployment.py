@@ -8,6 +8,7 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import httpx
 import jwt
@@ -19,6 +20,7 @@ from service import connections
 from service.embedded.process import LOOPBACK, free_port
 from service.settings import Settings
 from tests.support.engine import RecordingServer
+from tests.support.forking import Fork
 from tests.support.project import ADMIN, Project
 from tests.support.waiting import eventually
 
@@ -37,26 +39,25 @@ def environment(**settings):
 
 def handoff(*arguments, **settings):
     """Runs a command to its end."""
-    command = [HANDOFF, *map(str, arguments)]
-    return subprocess.run(command, env=environment(**settings), capture_output=True, text=True, timeout=150)
+    with TemporaryDirectory() as folder:
+        stdout, stderr = Path(folder, "stdout"), Path(folder, "stderr")
+        with Fork(arguments, environment(**settings), stdout, stderr) as fork:
+            return subprocess.CompletedProcess(
+                fork.args, fork.wait(150), stdout.read_text(), stderr.read_text()
+            )
 
 
-class Process(subprocess.Popen):
+class Process(Fork):
     """A long-running command, with all that it prints in a file."""
 
     def __init__(self, arguments, log_path, **settings):
         self.log_path = log_path
         self.url = f"http://{LOOPBACK}:{settings.get('port')}"
-        with log_path.open("ab") as log:
-            super().__init__([HANDOFF, *arguments], env=environment(**settings), stdout=log, stderr=log)
+        super().__init__(arguments, environment(**settings), log_path, log_path)
 
     @property
     def output(self):
         return self.log_path.read_text()
-
-    def crash(self):
-        self.kill()
-        self.wait()
 
     def stop(self):
         self.terminate()

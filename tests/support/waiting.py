@@ -3,8 +3,10 @@ import time
 
 def eventually(check, seconds=30):
     """The first truthy result of `check`."""
-    deadline = time.monotonic() + seconds
+    began = time.monotonic()
     while not (result := check()):
-        assert time.monotonic() < deadline, f"still {result!r} after {seconds} s"
-        time.sleep(0.02)
+        waited = time.monotonic() - began
+        assert waited < seconds, f"still {result!r} after {seconds} s"
+        # Ever less often, so that a long wait leaves the cores to other tests.
+        time.sleep(min(0.02 + waited / 10, 0.25))
     return result
