@@ -5,6 +5,7 @@ import pytest
 from activities.activation import CALLS_PER_PROJECT
 from tests.support.engine import RESET, in_turn
 from tests.support.project import ASYNC, at_once, ok, refusal
+from tests.support.races import in_order, project_held
 from tests.support.waiting import eventually
 from tests.support.workflows import Workflow
 
@@ -119,14 +120,50 @@ def test_a_handoff_in_another_session_does_not_allow_a_start(project):
     assert refusal(start(project.in_new_session(), "staff")) == (403, "no_accepted_handoff")
 
 
-def test_a_direct_start_joins_the_activation_under_way_and_never_passes_provisioning(project):
-    ok(project.decide("accept", project.offer("arquiteto"), headers=ASYNC))
-
-    assert ok(start(project, "arquiteto"))["status"] == "active"
-
+def assert_started_once_with_a_repository(project, offer):
+    Workflow.of(project, offer).result()
     [call] = project.engine_calls
-    assert call.body["repository"]["origin"] == "created"
-    assert len(project.events("agent.activated")) == 1
+    assert (call.body["handoffId"], call.body["repository"]["origin"]) == (offer["id"], "created")
+    assert project.event_types()[1:] == ["handoff.accepted", "repository.provisioned", "agent.activated"]
+
+
+def test_a_direct_start_just_ahead_of_the_accept_is_refused(project):
+    offer = project.offer("arquiteto")
+
+    started, _ = in_order(
+        project, lambda: start(project, "arquiteto"), lambda: project.decide("accept", offer)
+    )
+
+    assert refusal(started) == (403, "no_accepted_handoff")
+    assert_started_once_with_a_repository(project, offer)
+
+
+def test_a_direct_start_during_provisioning_joins_it_and_never_passes_it(project):
+    offer = project.offer("arquiteto")
+
+    with project_held(project) as line:
+        line.join(project.decide, "accept", offer, headers=ASYNC)
+        started = line.join(start, project, "arquiteto", headers=ASYNC)
+        line.advance()
+        line.until(1)  # The worker, to record the repository.
+        assert (ok(started.result())["status"], project.engine_calls) == ("provisioning", [])
+
+    assert_started_once_with_a_repository(project, offer)
+
+
+def test_a_direct_start_during_or_after_the_engine_call_joins_it(project):
+    offer, answered = project.offer("arquiteto"), threading.Event()
+    project.engine_answers(lambda call: answered.wait(60) and 200)
+    ok(project.decide("accept", offer, headers=ASYNC))
+    eventually(lambda: project.engine_calls)
+
+    during = start(project, "arquiteto", headers=ASYNC)
+    answered.set()
+    project.until(offer, "active")
+    after = start(project, "arquiteto")
+
+    assert (ok(during)["status"], ok(after)["status"]) == ("activating", "active")
+    assert_started_once_with_a_repository(project, offer)
 
 
 def test_a_direct_start_resumes_a_failed_handoff(project):

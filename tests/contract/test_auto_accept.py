@@ -1,9 +1,18 @@
 import pytest
 
-from tests.support.project import ASYNC, at_once, ok, refusal
+from tests.support.project import ok, refusal
+from tests.support.races import in_order, project_held
 from tests.support.workflows import Workflow
 
 SYSTEM = {"kind": "system", "id": "handoff-auto-accept"}
+
+
+def waiting_though_covered(project):
+    """The PO's offer, from before the backlog was covered. Its workflow has come to rest."""
+    offer = project.offer("arquiteto")
+    Workflow.of(project, offer).state()
+    project.cover_backlog()
+    return offer
 
 
 def test_a_covered_backlog_is_accepted_with_no_click(project):
@@ -103,14 +112,27 @@ def test_the_pos_repeat_does_not_accept_an_offer_that_is_not_its_own(project, fi
 
 
 def test_another_agents_repeat_neither_accepts_the_pos_offer_nor_changes_its_verdict(project):
-    offer = project.offer("arquiteto")
-    project.cover_backlog()
+    offer = waiting_though_covered(project)
 
     repeat = project.offer("arquiteto", "criativo")
 
     assert (repeat["status"], repeat["aceiteAutomatico"]["motivo"]) == ("offered", "nao_e_po_para_arquiteto")
     assert "offer again" not in repeat["message"]
     assert project.read(offer)["aceiteAutomatico"] == offer["aceiteAutomatico"]
+
+
+def test_another_agents_repeat_between_the_pos_offer_and_its_verdict_does_not_take_that_verdict(project):
+    project.cover_backlog()
+
+    # An offer is recorded in one transaction and judged in the next, which goes to the end of the line.
+    offer, repeat = in_order(
+        project, lambda: project.offer("arquiteto"), lambda: project.offer("arquiteto", "criativo")
+    )
+
+    assert (repeat["id"], repeat["status"]) == (offer["id"], "offered")
+    assert repeat["aceiteAutomatico"] == {"aceito": False, "motivo": "nao_e_po_para_arquiteto"}
+    assert offer["aceiteAutomatico"]["aceito"]
+    assert project.until(offer, "active")["aceiteAutomatico"] == offer["aceiteAutomatico"]
 
 
 def test_a_broken_attempt_leaves_the_offer_waiting_for_a_person(deploy):
@@ -152,20 +174,43 @@ def test_a_reset_never_turns_a_no_into_a_yes(project):
     assert project.event_types() == ["handoff.offered"]
 
 
-def test_an_auto_accept_races_a_rejection_and_one_wins(stack):
-    for _ in range(5):
-        project = stack.project()
-        offer = project.offer("arquiteto")
-        project.cover_backlog()
+def test_a_rejection_just_ahead_of_a_repeat_stands_and_the_repeat_is_a_new_offer(project):
+    offer = waiting_though_covered(project)
 
-        repeat, rejection = at_once(
-            lambda project=project: project.offer("arquiteto", headers=ASYNC),
-            lambda project=project, offer=offer: project.decide("reject", offer),
-        )
+    rejection, repeat = in_order(
+        project, lambda: project.decide("reject", offer), lambda: project.offer("arquiteto")
+    )
 
-        accepted_first = repeat["id"] == offer["id"] and repeat["aceiteAutomatico"]["aceito"]
-        assert rejection.status_code == (409 if accepted_first else 201)
-        assert project.read(offer)["status"] == ("accepted" if accepted_first else "rejected")
+    assert ok(rejection)["status"] == project.read(offer)["status"] == "rejected"
+    assert (repeat["desfecho"], repeat["status"]) == ("criado", "accepted")
+
+
+def test_a_rejection_between_a_repeat_and_its_verdict_wins(project):
+    offer = waiting_though_covered(project)
+
+    repeat, rejection = in_order(
+        project, lambda: project.offer("arquiteto"), lambda: project.decide("reject", offer)
+    )
+
+    assert (repeat["id"], repeat["aceiteAutomatico"].get("motivo")) == (offer["id"], "oferta_nao_pendente")
+    assert ok(rejection)["status"] == Workflow.of(project, offer).result()["status"] == "rejected"
+    assert project.read(offer)["aceiteAutomatico"] == offer["aceiteAutomatico"]
+    assert (project.event_types(), project.engine_calls) == (["handoff.offered", "handoff.rejected"], [])
+
+
+def test_a_rejection_just_behind_the_verdict_loses_and_is_told(project):
+    offer = waiting_though_covered(project)
+
+    with project_held(project) as line:
+        repeat = line.join(project.offer, "arquiteto")
+        line.advance()
+        line.until(1)  # Recorded, and now to be judged.
+        rejection = line.join(project.decide, "reject", offer)
+
+    assert repeat.result()["aceiteAutomatico"]["aceito"]
+    assert refusal(rejection.result()) == (409, "handoff_not_offered")
+    assert rejection.result().json()["decidedBy"] == project.until(offer, "active")["decidedBy"] == SYSTEM
+    assert not project.events("handoff.rejected")
 
 
 def test_coverage_names_each_rules_stories_across_sessions(stack, project):

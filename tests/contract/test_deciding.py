@@ -3,6 +3,7 @@ import time
 import pytest
 
 from tests.support.project import ASYNC, at_once, ok, refusal
+from tests.support.races import holding, in_order, project_held
 from tests.support.workflows import Workflow
 
 ENDINGS = {
@@ -128,29 +129,96 @@ def test_respond_async_answers_before_the_engine_does_and_a_plain_accept_waits_f
     project.engine_answers(200)
 
 
-@pytest.mark.parametrize("rival", ["reject", "withdraw", "newer offer", "close", "expiry"])
-def test_an_accept_races_another_ending_and_the_loser_is_told(stack, rival):
-    for attempt in range(4):
-        project = stack.project()
-        offer = project.offer(expiresInSeconds=0.01 * (attempt + 1) if rival == "expiry" else None)
-        compete = {
-            "reject": lambda project=project, offer=offer: project.decide("reject", offer),
-            "withdraw": lambda project=project, offer=offer: project.engine_post(
-                f"handoffs/{offer['id']}/withdraw"
-            ),
-            "newer offer": lambda project=project: project.try_offer(artifactId="newer"),
-            "close": lambda project=project: project.post(f"{project.session}/close"),
-            "expiry": lambda project=project, offer=offer: Workflow.of(project, offer).result(),
-        }[rival]
+RIVALS = {
+    "reject": lambda project, offer: project.decide("reject", offer),
+    "withdraw": lambda project, offer: project.engine_post(f"handoffs/{offer['id']}/withdraw"),
+    "newer offer": lambda project, offer: project.try_offer(artifactId="newer"),
+    "close": lambda project, offer: project.post(f"{project.session}/close"),
+}
 
-        accept, other = at_once(lambda project=project, offer=offer: project.decide("accept", offer), compete)
 
-        won = project.read(offer)["status"] == "accepted"
-        assert accept.status_code == (201 if won else 409)
-        if rival not in ("close", "expiry"):
-            assert other.status_code == (409 if won else 201)
-        assert sum(type in ENDINGS for type in project.event_types()) == 1
-        assert won or not project.engine_calls
+def assert_ended_once(project, offer, status):
+    assert Workflow.of(project, offer).result()["status"] == project.read(offer)["status"] == status
+    assert [type for type in project.event_types() if type in ENDINGS] == [f"handoff.{status}"]
+    assert status == "accepted" or not project.engine_calls
+
+
+@pytest.mark.parametrize(
+    ("rival", "reason"),
+    [
+        ("reject", "handoff_not_offered"),
+        ("withdraw", "handoff_not_offered"),
+        ("newer offer", "agente_ja_ativo"),
+        ("close", None),
+    ],
+)
+def test_an_accept_just_ahead_of_another_ending_wins_and_the_loser_is_told(project, rival, reason):
+    offer = project.offer()
+
+    accept, other = in_order(
+        project, lambda: project.decide("accept", offer), lambda: RIVALS[rival](project, offer)
+    )
+
+    assert ok(accept)["status"] == "accepted"
+    assert refusal(other) == (409, reason) if reason else ok(other)
+    assert_ended_once(project, offer, "accepted")
+
+
+@pytest.mark.parametrize(
+    ("rival", "status", "reason"),
+    [
+        ("reject", "rejected", "handoff_not_offered"),
+        ("withdraw", "withdrawn", "handoff_not_offered"),
+        ("newer offer", "superseded", "handoff_not_offered"),
+        ("close", "withdrawn", "sessao_encerrada"),
+    ],
+)
+def test_an_accept_just_behind_another_ending_loses_and_is_told(project, rival, status, reason):
+    offer = project.offer()
+
+    other, accept = in_order(
+        project, lambda: RIVALS[rival](project, offer), lambda: project.decide("accept", offer)
+    )
+
+    ok(other)
+    assert refusal(accept) == (409, reason)
+    assert_ended_once(project, offer, status)
+
+
+def test_an_accept_just_behind_the_expiry_loses_and_is_told(project):
+    with project_held(project) as line:
+        offer = line.join(project.offer, expiresInSeconds=0.2)
+        line.advance()
+        line.until(1)  # The workflow, whose timer has fired.
+        accept = line.join(project.decide, "accept", offer.result())
+
+    assert (*refusal(accept.result()), accept.result().json()["status"]) == (
+        409,
+        "handoff_not_offered",
+        "expired",
+    )
+    assert_ended_once(project, offer.result(), "expired")
+
+
+def test_an_accept_whose_deadline_passes_while_it_waits_its_turn_loses(project):
+    offer = project.offer(expiresInSeconds=3600)
+
+    with project_held(project) as line:
+        accept = line.join(project.decide, "accept", offer)
+        project.deployment.sql("UPDATE handoffs SET expires_at = now() WHERE id = %s", offer["id"])
+
+    assert refusal(accept.result()) == (409, "handoff_not_offered")
+    assert_ended_once(project, offer, "expired")
+
+
+def test_an_accept_judged_in_time_stands_when_the_timer_fires_before_its_commit(project):
+    offer = project.offer(expiresInSeconds=3)
+
+    with holding(project, "SELECT FROM handoffs WHERE id = %s FOR UPDATE", offer["id"]) as line:
+        line.join(project.decide, "accept", offer)
+        line.until(2)  # And the workflow, which has read an overdue offer.
+
+    assert_ended_once(project, offer, "accepted")
 
 
 def test_closing_a_session_ends_all_that_is_open_in_it(project):

@@ -1,33 +1,12 @@
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from uuid import UUID
-
-import psycopg
 import pytest
 
 from tests.support.project import ok, refusal
-from tests.support.waiting import eventually
-
-_ACCEPTING = """SELECT 1 FROM pg_stat_activity
-    WHERE datname = current_database() AND wait_event_type = 'Lock'
-      AND starts_with(query, 'INSERT INTO jobs')"""
+from tests.support.races import holding, project_held
+from tests.support.workflows import Workflow
 
 
 def in_workspace(project, user):
     return f"/workspaces/{project.workspace_id}/members/{user}"
-
-
-@contextmanager
-def holding(project, statement, *values):
-    """Yields a function that counts those who wait for the lock that this takes, or behind them."""
-    with psycopg.connect(project.deployment.settings["database_url"]) as connection:
-        connection.execute(statement, values)
-        waiting = """
-            WITH RECURSIVE behind(pid) AS (
-                SELECT %s::int UNION SELECT a.pid FROM pg_stat_activity a, behind
-                 WHERE behind.pid = ANY(pg_blocking_pids(a.pid)))
-            SELECT count(*) - 1 AS n FROM behind"""
-        yield lambda: project.deployment.sql(waiting, connection.info.backend_pid)[0]["n"]
 
 
 def test_leaving_a_workspace_ends_every_role_in_its_projects_and_in_no_other(stack, project):
@@ -76,11 +55,9 @@ def test_a_write_that_waited_for_the_project_while_its_sender_was_removed_is_ref
     project, method, path, body
 ):
     user, path = project.member("owner"), path.format(project=project.path, session=project.session)
-    key = int.from_bytes(UUID(project.id).bytes[8:], signed=True)
 
-    with ThreadPoolExecutor() as pool, holding(project, "SELECT pg_advisory_xact_lock(%s)", key) as waiting:
-        write = pool.submit(project.request, method, path, body, user=user)
-        eventually(waiting)
+    with project_held(project) as line:
+        write = line.join(project.request, method, path, body, user=user)
         ok(project.request("DELETE", in_workspace(project, user)))
 
     assert write.result().status_code == 404
@@ -90,13 +67,11 @@ def test_someone_being_removed_cannot_give_themselves_a_role_meanwhile(project):
     user = project.member("owner")
     row = "SELECT FROM project_members WHERE user_id = %s FOR UPDATE"
 
-    with ThreadPoolExecutor() as pool, holding(project, row, user) as waiting:
-        removal = pool.submit(project.request, "DELETE", in_workspace(project, user))
-        eventually(waiting, 3)
-        back = pool.submit(
+    with holding(project, row, user) as line:
+        removal = line.join(project.request, "DELETE", in_workspace(project, user))
+        back = line.join(
             project.request, "PUT", f"{project.path}/members/{user}", {"role": "owner"}, user=user
         )
-        eventually(lambda: waiting() == 2)
 
     assert (removal.result().status_code, back.result().status_code) == (204, 404)
 
@@ -104,14 +79,13 @@ def test_someone_being_removed_cannot_give_themselves_a_role_meanwhile(project):
 def test_a_removal_waits_for_an_automatic_accept_that_has_read_the_role(project):
     user = project.member("developer")
     theirs = project.in_new_session(user)
+    waiting = theirs.offer("arquiteto")
+    Workflow.of(project, waiting).state()
     theirs.cover_backlog()
 
-    with ThreadPoolExecutor() as pool, holding(project, "LOCK jobs IN SHARE MODE") as waiting:
-        offer = pool.submit(theirs.offer, "arquiteto")
-        eventually(lambda: project.deployment.sql(_ACCEPTING))
-        before = waiting()
-        removal = pool.submit(project.request, "DELETE", in_workspace(project, user))
-        eventually(lambda: removal.done() or waiting() > before)
-        assert not removal.done()
+    # A repeat writes to the offer only once it has been judged.
+    with holding(project, "SELECT FROM handoffs WHERE id = %s FOR NO KEY UPDATE", waiting["id"]) as line:
+        offer = line.join(theirs.offer, "arquiteto")
+        removal = line.join(project.request, "DELETE", in_workspace(project, user))
 
     assert (offer.result()["status"], removal.result().status_code) == ("accepted", 204)
