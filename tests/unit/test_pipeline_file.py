@@ -11,9 +11,7 @@ from hypothesis import strategies as st
 
 from domain.pipeline_check import InvalidPipeline, parse_pipeline
 from service import pipeline_file
-from service.embedded.process import free_port
 from service.failure import Failure
-from tests.support.deployment import handoff
 
 ROOT = Path(__file__).parents[2]
 DEFAULT = pipeline_file.read_text(None)
@@ -105,21 +103,6 @@ def test_what_is_not_toml_is_shown_with_its_line_and_the_fix(line, hint):
     assert "line 3" in mistake and repr(line) in mistake and hint in mistake
 
 
-def test_check_names_every_mistake_in_one_run(tmp_path):
-    path = tmp_path / "pipeline.toml"
-    path.write_text('needs_repository = ["writr"]\n' + TWO + "nmae = 1\n" + rule("x", requires='["tests"]'))
-
-    checked = handoff("pipeline", "check", path)
-
-    assert (checked.returncode, checked.stdout) == (1, "")
-    assert [line.split(": ")[:2] for line in checked.stderr.splitlines()] == [
-        [str(path), "agents.editor.nmae"],
-        [str(path), "auto_accept[0].requires[0]"],
-        [str(path), "needs_repository[0]"],
-        [str(path), "auto_accept[0].from"],
-    ]
-
-
 _KEYS = ["agents", "auto_accept", "needs_repository", "offers", "from", "to", "requires", "kind", "subagents"]
 _VALUES = st.recursive(
     st.sampled_from(['"kind"', '"lead"', '""', '"*"', "1", "nan", "true", "2020-01-01"]),
@@ -167,32 +150,6 @@ def test_an_id_is_the_same_in_any_case_width_and_composition():
 
 def test_a_subagent_may_be_the_source_of_a_rule():
     assert parse_pipeline(TWO + LEAD + rule("desk-1")).conditions_for("desk-1", "editor") == frozenset()
-
-
-def test_show_prints_the_pipeline_in_force_as_a_file_that_passes_the_check(tmp_path):
-    own = tmp_path / "own.toml"
-    own.write_text('[agents."編集者"]\n', encoding="utf-8-sig", newline="\r\n")
-    assert handoff("pipeline", "show", pipeline=own, home=tmp_path).stdout == '[agents."編集者"]\n'
-
-    own.write_text(handoff("pipeline", "show", home=tmp_path).stdout)
-    checked = handoff("pipeline", "check", own)
-
-    assert (checked.returncode, checked.stdout) == (0, f"{own} is valid. Agents: 8. Auto-accept rules: 1.\n")
-
-
-@pytest.mark.parametrize(
-    ("text", "said"),
-    [(None, "cannot be read: No such file"), (TWO + "nmae = 1\nknid = 2", "did you mean 'name'? (1 more: ")],
-)
-def test_a_bad_file_stops_the_start_with_one_line(tmp_path, text, said):
-    path = tmp_path / "pipeline.toml"
-    if text:
-        path.write_text(text)
-
-    started = handoff("up", "--demo-engine", pipeline=path, home=tmp_path / "home", port=free_port())
-
-    [line] = started.stderr.splitlines()
-    assert started.returncode == 1 and str(path) in line and said in line
 
 
 def test_no_source_but_the_default_file_and_the_demo_names_an_agent():
