@@ -30,7 +30,7 @@ x-handoff: &handoff
     HANDOFF_SERVICE_TOKEN: ${HANDOFF_SERVICE_TOKEN:?run sh deploy/make-env.sh}
     HANDOFF_SIGNAL_SECRET: ${HANDOFF_SIGNAL_SECRET:?run sh deploy/make-env.sh}
     HANDOFF_URL: ${HANDOFF_URL:-http://127.0.0.1:8400}
-    HANDOFF_TEMPORAL_UI_URL: ${HANDOFF_TEMPORAL_UI_URL:-http://127.0.0.1:${TEMPORAL_UI_PORT:-8233}}
+    HANDOFF_TEMPORAL_UI_URL: &ui-url ${HANDOFF_TEMPORAL_UI_URL:-http://127.0.0.1:${TEMPORAL_UI_PORT:-8233}}
     HANDOFF_ADMINS:
     HANDOFF_ADOPT_DIR:
     HANDOFF_CORS_ORIGINS:
@@ -135,12 +135,30 @@ services:
       TEMPORAL_CORS_ORIGINS: http://127.0.0.1:${TEMPORAL_UI_PORT:-8233}
       # It is served over plain HTTP, on loopback.
       TEMPORAL_CSRF_COOKIE_INSECURE: "true"
-    ports: ["127.0.0.1:${TEMPORAL_UI_PORT:-8233}:8080"]
+      # The UI takes orders from any web page, and on Linux a page can reach a container that publishes
+      # nothing. Browsers refuse to connect to this port.
+      TEMPORAL_UI_PORT: 6666
     healthcheck:
       <<: *checked
-      test: [CMD, nc, -z, 127.0.0.1, "8080"]
+      test: [CMD, nc, -z, 127.0.0.1, "6666"]
     depends_on:
       temporal: {condition: service_healthy}
+
+  temporal-ui-guard:
+    <<: *handoff
+    command: [guard-temporal-ui, temporal-ui, "6666"]
+    restart: unless-stopped
+    # It needs no secret and no data.
+    environment:
+      HANDOFF_PORT: 8233
+      HANDOFF_TEMPORAL_UI_URL: *ui-url
+    volumes: []
+    ports: ["127.0.0.1:${TEMPORAL_UI_PORT:-8233}:8233"]
+    healthcheck:
+      <<: *checked
+      test: [CMD, python, -c, *probe, HANDOFF_PORT, /]
+    depends_on:
+      temporal-ui: {condition: service_healthy}
 
   migrate:
     <<: *handoff

@@ -76,6 +76,26 @@ def _run_part(*, api: bool) -> None:
     run_until_stopped(lambda stop: process.run(settings, stop, api=listening, worker=not api))
 
 
+@app.command(hidden=True)
+def guard_temporal_ui(host: str, port: int) -> None:
+    """Serve the Temporal UI of HOST and PORT on HANDOFF_PORT, but not to other sites' pages. For Compose."""
+    import asyncio
+
+    from service.embedded.temporal_ui import guard
+    from service.lifetime import run_until_stopped
+    from service.server import listen
+    from service.settings import from_environment
+
+    settings = from_environment()
+    listening = listen(settings.host, settings.port, "HANDOFF_PORT")
+
+    async def serve(stop: asyncio.Event) -> None:
+        async with guard(listening, lambda: (host, port), settings.temporal_ui_url):
+            await stop.wait()
+
+    run_until_stopped(serve)
+
+
 @app.command()
 def migrate() -> None:
     """Bring the database up to date, and register the search attributes with Temporal."""

@@ -7,3 +7,6 @@ matching.numTaskqueueReadPartitions:
   - value: 1
 matching.numTaskqueueWritePartitions:
   - value: 1
+# Nothing here uses the HTTP API, which a web page could reach. No request can have this `Host`.
+frontend.httpAllowedHosts:
+  - value: ["no host"]

@@ -22,7 +22,7 @@ UI_PORT_OFFSET = 1000
 # to connect to these ports (the Fetch standard's "bad ports"). People come in through `temporal_ui.py`.
 _PORTS_THAT_BROWSERS_REFUSE = (6665, 6666, 6667, 6668, 6669, 6697)
 # The HTTP API cannot be turned off, and nothing of ours uses it. No request can have this `Host`.
-_NO_HTTP_API = '--dynamic-config-value=frontend.httpAllowedHosts=["no host"]'
+NO_HTTP_API = '--dynamic-config-value=frontend.httpAllowedHosts=["no host"]'
 
 _DYNAMIC_CONFIG = {
     "system.enableActivityEagerExecution": "true",
@@ -72,7 +72,7 @@ class Temporal(Server):
             f"--db-filename={self._database.name}",
             "--disable-config-env",
             "--disable-config-file",
-            _NO_HTTP_API,
+            NO_HTTP_API,
             *self._tuning,
             cwd=self.data,
         )

@@ -1,6 +1,7 @@
-"""The way into the embedded Temporal's UI, which by itself takes orders from any web page."""
+"""The way into Temporal's UI, which by itself takes orders from any web page."""
 
-from collections.abc import AsyncIterator, Mapping
+import socket
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
 from functools import partial
 
@@ -16,39 +17,50 @@ _LOCAL_NAMES = (LOOPBACK, "localhost", "::1")
 _HOP_BY_HOP = ("connection", "keep-alive", "transfer-encoding", "upgrade", "expect")
 
 
+# Asked at each request, since the embedded server's changes when it restarts.
+_Upstream = Callable[[], tuple[str, int]]
+
+
 @asynccontextmanager
 async def guarded_ui(temporal: Temporal, public_url: str | None = None) -> AsyncIterator[None]:
-    """Serves the UI at `temporal.ui_url`. People may also come by `public_url`, through a proxy of theirs."""
-    public = URL(public_url or temporal.ui_url)
+    """Serves the embedded server's UI at `temporal.ui_url`."""
     with listen(LOOPBACK, temporal.port + UI_PORT_OFFSET, "HANDOFF_TEMPORAL_PORT") as listening:
-        async with aiohttp.ClientSession(
-            auto_decompress=False,
-            skip_auto_headers=("Accept-Encoding",),
-            cookie_jar=aiohttp.DummyCookieJar(),
-            connector=aiohttp.TCPConnector(limit=0),
-        ) as session:
-            # An open page keeps a long poll waiting, which must not outlive it or hold up our stop.
-            server = web.Server(
-                partial(_forward, session, temporal, public), handler_cancellation=True, access_log=None
-            )
-            runner = web.ServerRunner(server, shutdown_timeout=0.1)
-            await runner.setup()
-            try:
-                await web.SockSite(runner, listening).start()
-                yield
-            finally:
-                await runner.cleanup()
+        async with guard(listening, lambda: temporal.hidden_ui, public_url):
+            yield
+
+
+@asynccontextmanager
+async def guard(listening: socket.socket, upstream: _Upstream, public_url: str | None) -> AsyncIterator[None]:
+    """People come by a local name or, through a proxy of theirs, by `public_url`."""
+    public = URL(public_url or f"http://{LOOPBACK}:{listening.getsockname()[1]}")
+    async with aiohttp.ClientSession(
+        auto_decompress=False,
+        skip_auto_headers=("Accept-Encoding",),
+        cookie_jar=aiohttp.DummyCookieJar(),
+        connector=aiohttp.TCPConnector(limit=0),
+    ) as session:
+        # An open page keeps a long poll waiting, which must not outlive it or hold up our stop.
+        server = web.Server(
+            partial(_forward, session, upstream, public), handler_cancellation=True, access_log=None
+        )
+        runner = web.ServerRunner(server, shutdown_timeout=0.1)
+        await runner.setup()
+        try:
+            await web.SockSite(runner, listening).start()
+            yield
+        finally:
+            await runner.cleanup()
 
 
 async def _forward(
-    session: aiohttp.ClientSession, temporal: Temporal, public: URL, request: web.BaseRequest
+    session: aiohttp.ClientSession, upstream: _Upstream, public: URL, request: web.BaseRequest
 ) -> web.Response:
     if not _is_for_a_known_host(request, public):
         text = "The Temporal UI does not go by this host name. To use it, set HANDOFF_TEMPORAL_UI_URL."
         return web.Response(status=403, text=text)
     if not (_is_from_its_own_page(request, public) or _follows_a_link(request)):
         return web.Response(status=403, text="The Temporal UI takes no request from another site's page.")
-    host, port = temporal.hidden_ui
+    host, port = upstream()
     path, query = request.rel_url.raw_path, request.rel_url.raw_query_string
     try:
         async with session.request(
@@ -61,7 +73,7 @@ async def _forward(
             body = await answer.read()
             return web.Response(status=answer.status, headers=_end_to_end(answer.headers), body=body)
     except (aiohttp.ClientError, TimeoutError):
-        return web.Response(status=502, text="The embedded Temporal does not answer. Try again in a moment.")
+        return web.Response(status=502, text="The Temporal UI does not answer. Try again in a moment.")
 
 
 def _is_for_a_known_host(request: web.BaseRequest, public: URL) -> bool:

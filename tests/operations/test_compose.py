@@ -12,6 +12,7 @@ import tomllib
 from pathlib import Path
 from uuid import uuid4
 
+import httpx
 import psycopg
 import pytest
 
@@ -19,7 +20,7 @@ from service.embedded import runtime, temporal
 from service.embedded.postgres import Postgres
 from service.embedded.process import LOOPBACK, free_port
 from service.settings import Settings
-from tests.support.deployment import Deployment
+from tests.support.deployment import Deployment, Process
 from tests.support.servers import programs, start
 from tests.support.waiting import eventually
 
@@ -89,7 +90,7 @@ def test_ports_are_on_loopback_and_every_server_has_a_health_check(checkout):
     assert {port["host_ip"] for each in services.values() for port in each.get("ports", [])} == {LOOPBACK}
     servers = {name for name, each in services.items() if "restart" in each}
     assert servers == {name for name, each in services.items() if "healthcheck" in each}
-    assert servers == {"postgres", "temporal", "temporal-ui", "api", "worker"}
+    assert servers == {"postgres", "temporal", "temporal-ui", "temporal-ui-guard", "api", "worker"}
     assert "ports" not in services["worker"] and services["api"]["ports"][0]["published"] == "8400-8403"
     mounts = [mount for each in services.values() for mount in each.get("volumes", [])]
     assert all(Path(mount["source"]).exists() for mount in mounts if mount["type"] == "bind")
@@ -126,13 +127,53 @@ def test_the_image_is_built_from_every_package_and_from_no_secret():
     assert {rule[1:] for rule in rules if rule[0] == "!"} == needed | {"pyproject.toml", "constraints.txt"}
 
 
-def test_temporal_is_tuned_as_the_embedded_one_is():
+def test_temporal_is_tuned_and_closed_to_http_as_the_embedded_one_is():
     text = (ROOT / "deploy/temporal-dynamic-config.yaml").read_text()
     tuned = {
-        f"--dynamic-config-value={key}={value}"
-        for key, value in re.findall(r"(\S+):\n  - value: (\S+)", text)
+        f"--dynamic-config-value={key}={value}" for key, value in re.findall(r"(\S+):\n  - value: (.+)", text)
     }
-    assert tuned == {option for option in temporal.TUNING if option.startswith("--dynamic")}
+    assert tuned == {
+        each for each in (*temporal.TUNING, temporal.NO_HTTP_API) if each.startswith("--dynamic")
+    }
+
+
+def test_the_temporal_ui_is_reached_only_through_a_guard_that_holds_no_secret(checkout):
+    services = checkout.services(TEMPORAL_UI_PORT="9233")
+    ui, guard = services["temporal-ui"], services["temporal-ui-guard"]
+
+    assert (
+        "ports" not in ui and ui["environment"]["TEMPORAL_UI_PORT"] == ui["healthcheck"]["test"][-1] == "6666"
+    )
+    assert guard["command"][1:] == ["temporal-ui", "6666"]
+    [port] = guard["ports"]
+    assert (port["published"], str(port["target"])) == ("9233", guard["environment"]["HANDOFF_PORT"])
+    assert not guard.get("volumes")
+    assert not any(secret in json.dumps(guard) for secret in checkout.secrets.values())
+
+
+def test_the_guard_serves_the_ui_to_its_own_names_and_pages_only(checkout, servers, tmp_path):
+    guard = checkout.services(HANDOFF_TEMPORAL_UI_URL="https://ui.example")["temporal-ui-guard"]
+    given = {name.removeprefix("HANDOFF_").lower(): each for name, each in guard["environment"].items()}
+    command, port = [guard["command"][0], *servers.temporal.hidden_ui], free_port()
+    _, _, *probe = guard["healthcheck"]["test"]
+
+    def healthy():
+        checked = subprocess.run(
+            [sys.executable, *probe], env={"HANDOFF_PORT": str(port)}, capture_output=True
+        )
+        return checked.returncode == 0
+
+    assert not healthy()
+    with Process(command, tmp_path / "log", **given | {"port": port, "home": tmp_path}) as process:
+        eventually(healthy)
+
+        def status(headers):
+            return httpx.get(f"{process.url}/api/v1/namespaces", headers=headers, trust_env=False).status_code
+
+        assert [status({"Host": name}) for name in ("127.0.0.1:8233", "localhost", "ui.example")] == [200] * 3
+        assert status({"Host": "rebound.example:8233", "Sec-Fetch-Site": "same-origin"}) == 403
+        assert status({"Sec-Fetch-Site": "cross-site"}) == status({"Origin": "http://other.example"}) == 403
+        assert process.stop() == 0
 
 
 @pytest.fixture
