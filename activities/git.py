@@ -5,7 +5,7 @@ import os
 import shutil
 import sys
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from uuid import UUID, uuid4
 
@@ -54,21 +54,17 @@ def ensure_repository(folder: Path, project_id: UUID) -> tuple[Location, bool]:
     return location, made
 
 
-def discard(folder: Path, project_id: UUID) -> None:
-    aside = (folder / str(project_id)).rename(folder / f"{_BUILDING}{uuid4()}")
-    shutil.rmtree(aside, ignore_errors=True)
+def discard(folder: Path, name: UUID | str) -> None:
+    # Renamed first: should its builder be alive after all, it fails and publishes nothing.
+    shutil.rmtree((folder / str(name)).rename(folder / f"{_BUILDING}{uuid4()}"), ignore_errors=True)
 
 
 def sweep(folder: Path) -> None:
     """Removes what killed workers left half built."""
     for leftover in folder.glob(f"{_BUILDING}*"):
-        try:
-            abandoned = time.time() - leftover.stat().st_mtime > _ABANDONED_AFTER_SECONDS
-        except FileNotFoundError:
-            continue
-        if abandoned:
-            # Renamed first: should its builder be alive after all, it fails and publishes nothing.
-            shutil.rmtree(leftover.rename(folder / f"{_BUILDING}{uuid4()}"), ignore_errors=True)
+        with suppress(FileNotFoundError):
+            if time.time() - leftover.stat().st_mtime > _ABANDONED_AFTER_SECONDS:
+                discard(folder, leftover.name)
 
 
 def _build_into(path: Path) -> bool:

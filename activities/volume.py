@@ -10,12 +10,16 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from urllib.request import url2pathname
+from urllib.parse import unquote_to_bytes, urlsplit
 from uuid import uuid4
 
 # An operator makes this file to say that the folder is the right one, whatever it lacks.
 VOUCHER = ".handoff-volume"
 _NOTE = "repository-folder.json"
+
+
+def path_of(url: str) -> Path:
+    return Path(os.fsdecode(unquote_to_bytes(urlsplit(url).path)))
 
 
 class VolumeAway(OSError):
@@ -33,7 +37,7 @@ class Volume:
         if (self.folder / VOUCHER).exists():
             return False
         here = missing = 0
-        for path in (Path(url2pathname(url.removeprefix("file://"))) for url in made):
+        for path in map(path_of, made):
             if os.path.lexists(self.folder / path.name / "HEAD"):
                 here += 1
             elif not os.path.lexists(path / "HEAD"):

@@ -1,11 +1,11 @@
 """A small client of the HTTP API, for the commands that use it from outside."""
 
-from types import TracebackType
 from typing import Any, Self
 
 import aiohttp
 
 from service.failure import Failure
+from service.settings import Settings
 
 
 class Refused(Failure):
@@ -23,12 +23,14 @@ class ApiClient:
     def as_user(cls, url: str, token: str) -> Self:
         return cls(url, {"Authorization": f"Bearer {token}"})
 
+    @classmethod
+    def as_engine(cls, url: str, settings: Settings) -> Self:
+        return cls(url, {settings.service_token_header: settings.required("service_token")})
+
     async def __aenter__(self) -> Self:
         return self
 
-    async def __aexit__(
-        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
-    ) -> None:
+    async def __aexit__(self, *_: object) -> None:
         await self._session.close()
 
     async def get(self, path: str, **query: str | int) -> Any:
@@ -38,10 +40,9 @@ class ApiClient:
         return await self._request("POST", path, json=body, headers=headers)
 
     async def _request(self, method: str, path: str, **options: Any) -> Any:
+        url = self._url + path
         try:
-            async with self._session.request(
-                method, self._url + path, allow_redirects=False, **options
-            ) as response:
+            async with self._session.request(method, url, allow_redirects=False, **options) as response:
                 answer = await response.json()
         except aiohttp.ContentTypeError as error:
             raise Failure(f"{self._url} answered HTTP {error.status}, and not as Handoff does.") from None

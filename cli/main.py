@@ -1,6 +1,8 @@
 """The `handoff` command."""
 
+import json
 import sys
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated
 
@@ -42,38 +44,25 @@ def up(
     ] = False,
 ) -> None:
     """Migrate, then run the API and a worker, on embedded servers where none are configured."""
-    from cli.up import up as run_up
-    from service import logs
-    from service.lifetime import run_until_stopped
-    from service.settings import from_environment
+    from cli.up import run_up
 
-    settings = from_environment()
-    logs.configure(settings.log_level)
-    run_until_stopped(lambda stop: run_up(settings, stop, demo_engine))
+    run_up(demo_engine)
 
 
 @app.command()
 def api() -> None:
     """Run the HTTP API and the console."""
-    _run_part(api=True)
+    from service.process import run_alone
+
+    run_alone("api")
 
 
 @app.command()
 def worker() -> None:
     """Run a worker."""
-    _run_part(api=False)
+    from service.process import run_alone
 
-
-def _run_part(*, api: bool) -> None:
-    from service import logs, process
-    from service.home import load_settings
-    from service.lifetime import run_until_stopped
-    from service.server import listen
-
-    settings = load_settings()
-    logs.configure(settings.log_level)
-    listening = listen(settings.host, settings.port, "HANDOFF_PORT") if api else None
-    run_until_stopped(lambda stop: process.run(settings, stop, api=listening, worker=not api))
+    run_alone("worker")
 
 
 @app.command(hidden=True)
@@ -125,9 +114,6 @@ def token(
 @app.command()
 def sign(signal: str, workflow_id: str, user: str, note: str | None = None) -> None:
     """Print the argument of an accept or reject signal, to paste into the Temporal UI or CLI."""
-    import json
-    from datetime import UTC, datetime
-
     from domain import proofs, signals
     from domain.wire import MAX_NOTE_LENGTH
     from service import tokens

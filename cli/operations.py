@@ -1,5 +1,6 @@
 """The operator's commands."""
 
+from datetime import timedelta
 from pathlib import Path
 from typing import Annotated
 
@@ -17,7 +18,6 @@ def doctor(
 ) -> None:
     """Check every part, list stuck and failed handoffs, and say what to do. It changes no data."""
     import asyncio
-    from datetime import timedelta
 
     from operations import report
     from operations.doctor import examine

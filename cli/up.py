@@ -4,14 +4,17 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
 
+from psycopg.conninfo import conninfo_to_dict
+from yarl import URL
+
 from cli.demo import sample
 from cli.demo.engine import ScriptedEngine
-from service import connections, home, pipeline_file, process
+from service import connections, home, logs, pipeline_file, process
 from service.embedded.stack import embedded
 from service.failure import Failure
-from service.lifetime import interruptible
+from service.lifetime import interruptible, run_until_stopped
 from service.server import listen
-from service.settings import Settings
+from service.settings import Settings, from_environment
 
 
 async def run_stack(
@@ -36,24 +39,22 @@ async def run_stack(
         await process.run(settings, stop, api=listening, worker=True, when_ready=lambda: when_ready(settings))
 
 
-async def up(settings: Settings, stop: asyncio.Event, demo_engine: bool) -> None:
+def run_up(demo_engine: bool) -> None:
+    settings = from_environment()
+    logs.configure(settings.log_level)
     if demo_engine and settings.engine_url:
         raise Failure("HANDOFF_ENGINE_URL is set, and --demo-engine would take its work. Choose one of them.")
 
     async def announce(running: Settings) -> None:
         invitation = await sample.invitation(running) if demo_engine else ""
-        print(
-            f"Handoff is ready. Ctrl-C stops it.\n\n{whereabouts(running, demo_engine)}{invitation}",
-            flush=True,
-        )
+        places = whereabouts(running, demo_engine)
+        print(f"Handoff is ready. Ctrl-C stops it.\n\n{places}{invitation}", flush=True)
 
-    await run_stack(settings, stop, ScriptedEngine() if demo_engine else None, announce)
+    engine = ScriptedEngine() if demo_engine else None
+    run_until_stopped(lambda stop: run_stack(settings, stop, engine, announce))
 
 
 def whereabouts(settings: Settings, scripted: bool) -> str:
-    from psycopg.conninfo import conninfo_to_dict
-    from yarl import URL
-
     database = conninfo_to_dict(settings.required("database_url"))
     engine = URL(settings.required("engine_url")).with_user(None)
     places = {

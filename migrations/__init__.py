@@ -14,10 +14,14 @@ def configure(connection: Connection | None = None) -> Config:
     return config
 
 
-def upgrade(connection: Connection) -> None:
-    """In one transaction, and one process at a time."""
-    connection.execute(text("SET LOCAL idle_in_transaction_session_timeout = 0"))
+def lock(connection: Connection) -> None:
+    """One process changes the tables at a time. It holds this until its transaction ends."""
     connection.execute(text("SELECT pg_advisory_xact_lock(0)"))
+
+
+def upgrade(connection: Connection) -> None:
+    """In one transaction."""
+    lock(connection)
     command.upgrade(configure(connection), "head")
     connection.commit()
 

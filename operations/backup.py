@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 
+from activities.volume import path_of
 from operations import manifest, postgres, repositories
 from operations.report import count
 from service.failure import Failure
@@ -26,7 +27,7 @@ def back_up(folder: Path) -> None:
         postgres.dump(settings, folder / manifest.DUMP)
         with postgres.transaction(settings) as tx:
             rows = diagnosis.local_repositories(tx)
-        created = {row.project_id: repositories.path_of(row.url) for row in rows if row.origin == "created"}
+        created = {row.project_id: path_of(row.url) for row in rows if row.origin == "created"}
         lost = [path for path in created.values() if not repositories.is_at(path)]
         (folder / manifest.REPOSITORIES).mkdir()
         digests = {}
@@ -34,22 +35,19 @@ def back_up(folder: Path) -> None:
             if path not in lost:
                 repositories.copy(path, copy := folder / manifest.REPOSITORIES / str(project_id))
                 digests[project_id] = manifest.digest(copy)
-        manifest.write(
-            folder,
-            manifest.Manifest(
-                taken_at=taken_at,
-                schema_version=schema_version,
-                database_sha256=manifest.digest(folder / manifest.DUMP),
-                repositories_sha256=digests,
-            ),
-        )
-    print(f"Backed up the database and {count(len(digests), 'repository', 'repositories')} in {folder}.")
+        manifest.Manifest(
+            taken_at=taken_at,
+            schema_version=schema_version,
+            database_sha256=manifest.digest(folder / manifest.DUMP),
+            repositories_sha256=digests,
+        ).write(folder)
+    print(f"Backed up the database and {count(len(digests), 'repository')} in {folder}.")
     if adopted := len(rows) - len(created):
-        print(f"It leaves out {count(adopted, 'adopted repository', 'adopted repositories')}.")
+        print(f"It leaves out {count(adopted, 'adopted repository')}.")
     print("It holds no settings or secrets: keep those apart.")
     if lost:
         raise Failure(
-            f"The backup can be restored, but lacks {count(len(lost), 'repository', 'repositories')} "
+            f"The backup can be restored, but lacks {count(len(lost), 'repository')} "
             f"not found on this machine, such as {lost[0]}. `handoff doctor` lists them."
         )
 

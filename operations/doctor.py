@@ -27,7 +27,7 @@ async def examine(stuck_after: timedelta) -> Findings:
     stored, temporal, engine, folder = await asyncio.gather(
         _examine_database(settings, stuck_after),
         _examine_temporal(settings),
-        _guarded(parts.engine(settings)) if settings.engine_url else _skip("HANDOFF_ENGINE_URL"),
+        _guarded(parts.engine(settings)),
         _guarded(asyncio.to_thread(parts.repository_folder, settings.repositories)),
     )
     return {
@@ -69,15 +69,8 @@ async def _examine_temporal(settings: Settings) -> Findings:
     if settings.temporal_address is None:
         return {"Temporal": [skipped("HANDOFF_TEMPORAL_ADDRESS")], "Workers": [skipped("Temporal")]}
     found = await _guarded(parts.temporal(settings))
-    reached = found[0].level == Level.OK
-    return {
-        "Temporal": found,
-        "Workers": await (_guarded(parts.workers(settings)) if reached else _skip("Temporal")),
-    }
-
-
-async def _skip(needs: str) -> list[Finding]:
-    return [skipped(needs)]
+    workers = await _guarded(parts.workers(settings)) if found[0].level == Level.OK else [skipped("Temporal")]
+    return {"Temporal": found, "Workers": workers}
 
 
 async def _guarded(check: Awaitable[list[Finding]]) -> list[Finding]:
@@ -87,9 +80,8 @@ async def _guarded(check: Awaitable[list[Finding]]) -> list[Finding]:
         advice = "Start PostgreSQL or `handoff up`, or correct the setting. Workflows wait for it."
         return [problem(str(connections.database_failure(error)), advice)]
     except TimeoutError:
-        return [
-            problem(f"No answer in {_PATIENCE_SECONDS} s.", "Check the address, the network and the load.")
-        ]
+        advice = "Check the address, the network and the load."
+        return [problem(f"No answer in {_PATIENCE_SECONDS} s.", advice)]
     except (Failure, OSError) as error:
         return [problem(str(error), "Correct the setting, or the file that it names.")]
     except Exception as error:

@@ -22,6 +22,11 @@ class Manifest(Wire):
     database_sha256: str
     repositories_sha256: dict[UUID, str]
 
+    def write(self, folder: Path) -> None:
+        os.sync()
+        (folder / MANIFEST).write_text(self.model_dump_json(indent=2))
+        os.sync()
+
 
 def digest(path: Path) -> str:
     """Of a file, or of the names and contents of the files in a folder."""
@@ -33,13 +38,6 @@ def digest(path: Path) -> str:
         if each.is_file() and not each.is_symlink():
             whole.update(os.fsencode(f"{each.relative_to(path)}\0{digest(each)}"))
     return whole.hexdigest()
-
-
-def write(folder: Path, manifest: Manifest) -> None:
-    os.sync()
-    with (folder / MANIFEST).open("w") as file:
-        file.write(manifest.model_dump_json(indent=2))
-    os.sync()
 
 
 def read(folder: Path) -> Manifest:

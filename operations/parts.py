@@ -11,10 +11,10 @@ from temporalio.service import RPCError, RPCStatusCode
 from yarl import URL
 
 from activities.engine import describe_failure
-from activities.volume import VOUCHER, Volume
+from activities.volume import VOUCHER, Volume, path_of
 from delivery import namespace
 from operations import repositories
-from operations.report import Finding, count, ok, problem, shortened
+from operations.report import Finding, count, ok, problem, shortened, skipped
 from service import connections
 from service.settings import Settings
 from store import diagnosis, version
@@ -46,10 +46,8 @@ async def temporal(settings: Settings) -> list[Finding]:
         missing = await namespace.missing_search_attributes(client)
     except RPCError as error:
         advice = "Check with Temporal's own tools that they are registered."
-        return [
-            ok(f"{reached}."),
-            problem(f"The search attributes cannot be listed: {error.message}", advice),
-        ]
+        unlisted = f"The search attributes cannot be listed: {error.message}"
+        return [ok(f"{reached}."), problem(unlisted, advice)]
     if missing:
         advice = "Run `handoff migrate`. No workflow starts without them."
         return [ok(f"{reached}."), problem(f"Search attributes are missing: {', '.join(missing)}.", advice)]
@@ -64,7 +62,9 @@ async def workers(settings: Settings) -> list[Finding]:
 
 async def engine(settings: Settings) -> list[Finding]:
     """A GET with no token, which can start nothing. So it cannot tell whether the engine takes ours."""
-    url = URL(settings.required("engine_url")).with_user(None)
+    if settings.engine_url is None:
+        return [skipped("HANDOFF_ENGINE_URL")]
+    url = URL(settings.engine_url).with_user(None)
     advice = "Start the engine, or correct HANDOFF_ENGINE_URL. Starts are retried until it is back."
     try:
         async with (
@@ -111,6 +111,6 @@ def recorded_repositories(rows: Sequence[Row]) -> list[Finding]:
             "Mount its volume, or copy it back from a backup. Handoff does not make it again.",
         )
         for row in rows
-        if not repositories.is_at(path := repositories.path_of(row.url))
+        if not repositories.is_at(path := path_of(row.url))
     ]
     return shortened(lost, len(lost))

@@ -10,16 +10,13 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
-import psycopg
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
-from sqlalchemy.exc import DBAPIError
 
 from service import connections, home, pipeline_file
 from service.embedded import runtime
 from service.embedded.postgres import Postgres
 from service.failure import Failure
 from service.settings import Settings, from_environment
-from store.database import connect
 from store.transaction import Tx
 
 # Two commands of psql, and a setting that servers before version 17 do not have.
@@ -65,16 +62,8 @@ def programs(settings: Settings) -> Path:
 
 @contextmanager
 def transaction(settings: Settings) -> Iterator[Tx]:
-    """With no time limit, unlike the service's. It is rolled back unless the caller commits."""
-    engine = connect(settings.required("database_url"))
-    try:
-        with engine.connect() as connection:
-            connection.exec_driver_sql("SET idle_in_transaction_session_timeout = 0")
-            yield Tx(connection, pipeline_file.load(None))
-    except (DBAPIError, psycopg.Error) as error:
-        raise connections.database_failure(error) from None
-    finally:
-        engine.dispose()
+    with connections.unhurried_connection(settings) as connection:
+        yield Tx(connection, pipeline_file.load(None))
 
 
 def dump(settings: Settings, file: Path) -> None:
@@ -83,20 +72,9 @@ def dump(settings: Settings, file: Path) -> None:
     if "sslpassword" in address:
         raise Failure("pg_dump cannot be given `sslpassword` in secret. Put it in a PostgreSQL service file.")
     secret = {"PGPASSWORD": str(address.pop("password"))} if "password" in address else {}
-    target = make_conninfo("", **address)
-    finished = subprocess.run(
-        [
-            programs(settings) / "pg_dump",
-            "--format=custom",
-            "--no-password",
-            "--file",
-            file,
-            "--dbname",
-            target,
-        ],
-        env=os.environ | secret,
-        capture_output=True,
-    )
+    command: list[Any] = [programs(settings) / "pg_dump", "--format=custom", "--no-password"]
+    command += ["--file", file, "--dbname", make_conninfo("", **address)]
+    finished = subprocess.run(command, env=os.environ | secret, capture_output=True)
     if finished.returncode:
         raise _failure("pg_dump", finished.stderr)
 

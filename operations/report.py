@@ -44,8 +44,9 @@ def shortened(findings: Sequence[Finding], total: int) -> list[Finding]:
     return [*findings[:MOST_LISTED], *([problem(f"And {more} more like these.")] if more > 0 else [])]
 
 
-def count(number: float, noun: str, plural: str | None = None) -> str:
-    return f"{number:.0f} {noun if number == 1 else plural or noun + 's'}"
+def count(number: float, noun: str) -> str:
+    plural = f"{noun[:-1]}ies" if noun.endswith("ry") else f"{noun}s"
+    return f"{number:.0f} {noun if number == 1 else plural}"
 
 
 def duration(age: timedelta) -> str:

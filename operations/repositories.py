@@ -1,18 +1,12 @@
 """Finding and copying bare repositories."""
 
-import os
 import shutil
 from contextlib import suppress
 from pathlib import Path
-from urllib.parse import unquote_to_bytes, urlsplit
 
 # Git writes an object before the ref that names it, and packs a ref or an object before it deletes the loose
 # one. Read in the opposite order, a repository that is being pushed to still gives a whole copy.
 _ORDER = {"refs": -1, "objects": 1, "pack": 1}
-
-
-def path_of(url: str) -> Path:
-    return Path(os.fsdecode(unquote_to_bytes(urlsplit(url).path)))
 
 
 def is_at(path: Path) -> bool:

@@ -40,16 +40,16 @@ def restore_from(folder: Path) -> None:
         tx.connection.commit()
     print(
         f"Restored the database as of {backup.taken_at:%Y-%m-%d %H:%M:%S} UTC, "
-        f"and {count(placed, 'repository', 'repositories')} into {settings.repositories}."
+        f"and {count(placed, 'repository')} into {settings.repositories}."
     )
     if kept := len(backup.repositories_sha256) - placed:
-        print(f"Kept {count(kept, 'repository', 'repositories')} found there already.")
+        print(f"Kept {count(kept, 'repository')} found there already.")
     print(f"A worker takes up the {count(len(still_open), 'open workflow')}. Then run `handoff doctor`.")
 
 
 def _clear_empty_tables(tx: Tx) -> UUID | None:
     """`handoff migrate` or a first start may have made them. Returns the id of that deployment."""
-    tx.execute(text("SELECT pg_advisory_xact_lock(0)"))  # As a migration does.
+    migrations.lock(tx.connection)
     present = inspect(tx.connection).get_table_names()
     ours = ", ".join(name for name in present if name in (*schema.metadata.tables, _VERSION_TABLE))
     # Once before the lock, so that a mistaken restore does not hold up a service that is in use.

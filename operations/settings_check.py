@@ -22,18 +22,14 @@ def read() -> tuple[Settings | None, list[Finding]]:
     try:
         pipeline_file.load(settings.pipeline)
     except Failure as failure:
-        findings.append(
-            problem(str(failure), "Correct it. `handoff pipeline check FILE` names each mistake.")
-        )
+        advice = "Correct it. `handoff pipeline check FILE` names each mistake."
+        findings.append(problem(str(failure), advice))
         settings = settings.model_copy(update={"pipeline": None})
     excused = wrong | ({"jwt_secret"} if settings.jwks_url or "jwks_url" in wrong else set())
     if unset := [name for name in _NEEDED if getattr(settings, name) is None and name not in excused]:
-        findings.append(
-            problem(
-                f"Not set: {', '.join(f'HANDOFF_{name.upper()}' for name in unset)}.",
-                f"Give this command the settings of the service, or start `handoff up` on {settings.home}.",
-            )
-        )
+        advice = f"Give this command the settings of the service, or start `handoff up` on {settings.home}."
+        variables = ", ".join(f"HANDOFF_{name.upper()}" for name in unset)
+        findings.append(problem(f"Not set: {variables}.", advice))
     if settings.adopt_dir and not os.path.isdir(settings.adopt_dir):  # noqa: PTH112 (this one never raises)
         findings.append(
             problem(f"HANDOFF_ADOPT_DIR {settings.adopt_dir} is no folder.", "Make it, or unset it.")

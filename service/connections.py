@@ -2,11 +2,12 @@
 
 import asyncio
 import logging
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from functools import cache
-from pathlib import Path
 
 import psycopg
+from sqlalchemy import Connection
 from sqlalchemy.exc import DBAPIError
 from temporalio.client import Client
 from temporalio.runtime import LogForwardingConfig, LoggingConfig, Runtime, TelemetryConfig, TelemetryFilter
@@ -31,6 +32,20 @@ def open_database(settings: Settings) -> Database:
     )
 
 
+@contextmanager
+def unhurried_connection(settings: Settings) -> Iterator[Connection]:
+    """With no time limit, unlike the service's. It is rolled back unless the caller commits."""
+    engine = connect(settings.required("database_url"))
+    try:
+        with engine.connect() as connection:
+            connection.exec_driver_sql("SET idle_in_transaction_session_timeout = 0")
+            yield connection
+    except (DBAPIError, psycopg.Error) as error:
+        raise database_failure(error) from None
+    finally:
+        engine.dispose()
+
+
 @cache
 def _runtime() -> Runtime:
     forwarding = LogForwardingConfig(logging.getLogger("temporal"))
@@ -41,7 +56,7 @@ def _runtime() -> Runtime:
 async def connect_temporal(settings: Settings, *, lazy: bool = False) -> Client:
     """A lazy client connects at its first call, so it can be made while Temporal is down."""
     files = (settings.temporal_tls_ca, settings.temporal_tls_cert, settings.temporal_tls_key)
-    ca, cert, key = map(_bytes_of, files)
+    ca, cert, key = (file.read_bytes() if file else None for file in files)
     tls = TLSConfig(server_root_ca_cert=ca, client_cert=cert, client_private_key=key) if any(files) else None
     return await Client.connect(
         settings.required("temporal_address"),
@@ -57,19 +72,12 @@ async def connect_temporal(settings: Settings, *, lazy: bool = False) -> Client:
     )
 
 
-def _bytes_of(path: Path | None) -> bytes | None:
-    return path.read_bytes() if path else None
-
-
-def cause_of(error: BaseException) -> str:
-    """The first line of what the driver said."""
+def database_failure(error: BaseException) -> Failure:
+    """With the first line of what the driver said."""
     while error.__cause__ and not isinstance(error, psycopg.Error):
         error = error.__cause__
-    return str(error).partition("\n")[0] or "no answer in time"
-
-
-def database_failure(error: BaseException) -> Failure:
-    return Failure(f"The database of HANDOFF_DATABASE_URL cannot be used: {cause_of(error)}")
+    cause = str(error).partition("\n")[0] or "no answer in time"
+    return Failure(f"The database of HANDOFF_DATABASE_URL cannot be used: {cause}")
 
 
 def temporal_failure(settings: Settings, error: BaseException) -> Failure:
@@ -99,23 +107,19 @@ async def migrate_database(settings: Settings) -> None:
     try:
         with closing(open_database(settings)) as database:
             found = await database.read(version.current)
-        if found and found > version.NEEDED:
-            raise Failure(schema_problem(found))
-        if found != version.NEEDED:
-            await asyncio.to_thread(_upgrade, settings.required("database_url"))
     except (DatabaseUnavailable, DBAPIError) as error:
         raise database_failure(error) from None
+    if found and found > version.NEEDED:
+        raise Failure(schema_problem(found))
+    if found != version.NEEDED:
+        await asyncio.to_thread(_upgrade, settings)
 
 
-def _upgrade(url: str) -> None:
+def _upgrade(settings: Settings) -> None:
     import migrations
 
-    engine = connect(url)
-    try:
-        with engine.connect() as connection:
-            migrations.upgrade(connection)
-    finally:
-        engine.dispose()
+    with unhurried_connection(settings) as connection:
+        migrations.upgrade(connection)
 
 
 async def migrate_temporal(settings: Settings) -> None:

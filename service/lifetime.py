@@ -4,7 +4,7 @@ import asyncio
 import gc
 import signal
 from collections.abc import AsyncIterator, Callable, Coroutine
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from typing import Any
 
 import uvloop
@@ -20,16 +20,13 @@ def run_until_stopped(main: Callable[[asyncio.Event], Coroutine[Any, Any, None]]
     async def run() -> None:
         stop = asyncio.Event()
         for number in _STOPPING:
-            if (
-                number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN
-            ):  # `nohup` stays in force.
+            # `nohup` stays in force.
+            if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
                 asyncio.get_running_loop().add_signal_handler(number, stop.set)
         await main(stop)
 
-    try:
+    with suppress(Interrupted):
         uvloop.run(run())
-    except Interrupted:
-        return
 
 
 class Interrupted(Exception):

@@ -5,15 +5,16 @@ import socket
 from collections.abc import Awaitable, Callable
 from contextlib import closing, suppress
 from functools import partial
+from typing import Literal
 
 import structlog
 from temporalio.client import Client
 
 from delivery import claim
 from delivery.dispatcher import OUTAGES, Dispatcher
-from service import connections, logs
+from service import connections, home, logs
 from service.failure import Failure
-from service.lifetime import Part, running
+from service.lifetime import Part, run_until_stopped, running
 from service.metrics import Metrics
 from service.server import listen, serve_http
 from service.settings import Settings
@@ -25,6 +26,13 @@ from store.listener import Listener
 log = structlog.get_logger()
 
 _CLAIM_SECONDS = 10
+
+
+def run_alone(part: Literal["api", "worker"]) -> None:
+    settings = home.load_settings()
+    logs.configure(settings.log_level)
+    listening = listen(settings.host, settings.port, "HANDOFF_PORT") if part == "api" else None
+    run_until_stopped(partial(run, settings, api=listening, worker=part == "worker"))
 
 
 async def run(
@@ -93,10 +101,9 @@ async def _temporal(
         except (*OUTAGES, TimeoutError) as error:
             if not must_wait:
                 return client
-            away = isinstance(error, DatabaseUnavailable)
-            cause = (
-                connections.database_failure(error) if away else connections.temporal_failure(settings, error)
-            )
+            cause = connections.temporal_failure(settings, error)
+            if isinstance(error, DatabaseUnavailable):
+                cause = connections.database_failure(error)
             log.warning("worker.waiting", error=str(cause))
             await asyncio.sleep(1)
     return None

@@ -28,6 +28,9 @@ async def serve_http(app: ASGIApp, listening: socket.socket, stop: asyncio.Event
         def capture_signals(self) -> Iterator[None]:
             yield  # The process has other parts, and stops them all in order.
 
+        async def on_tick(self, counter: int) -> bool:
+            return stop.is_set() or await super().on_tick(counter)
+
     config = uvicorn.Config(
         app,
         log_config=None,
@@ -38,10 +41,4 @@ async def serve_http(app: ASGIApp, listening: socket.socket, stop: asyncio.Event
         timeout_keep_alive=75,
         timeout_graceful_shutdown=6,
     )
-    server = Server(config)
-    stopping = asyncio.create_task(stop.wait())
-    stopping.add_done_callback(lambda _: setattr(server, "should_exit", True))
-    try:
-        await server.serve([listening])
-    finally:
-        stopping.cancel()
+    await Server(config).serve([listening])

@@ -1,12 +1,13 @@
 """Every setting, read from `HANDOFF_*` variables."""
 
 import base64
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
 from platformdirs import user_data_path
-from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter, ValidationError, model_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from domain.errors import explain
@@ -49,11 +50,9 @@ def _host_and_port(value: str) -> str:
 
 
 def _webhook_secret(value: str) -> str:
-    try:
+    with suppress(ValueError):
         if value.startswith("whsec_") and len(base64.b64decode(value.removeprefix("whsec_") + "==")) >= 16:
             return value
-    except ValueError:
-        pass
     raise ValueError("must be whsec_ and then at least 16 random bytes in base64")
 
 
@@ -170,6 +169,13 @@ class Settings(BaseSettings):
                 f"HANDOFF_{name.upper()} is not set, and no `handoff up` has made one in {self.home}."
             )
         return value
+
+
+def checked(argument: str, kind: TypeAdapter[str], typed: str) -> str:
+    try:
+        return kind.validate_python(typed)
+    except ValidationError as error:
+        raise Failure(f"{argument}: {explain(error.errors()[0])[1]}.") from None
 
 
 def from_environment() -> Settings:

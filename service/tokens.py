@@ -2,13 +2,10 @@
 
 import secrets
 
-from pydantic import ValidationError
-
 from api.credentials import UserTokens
-from domain.errors import explain
 from domain.wire import USER_ID
 from service.failure import Failure
-from service.settings import Settings
+from service.settings import Settings, checked
 
 
 def user_tokens(settings: Settings) -> UserTokens:
@@ -38,7 +35,4 @@ def login_link(settings: Settings, user_id: str, seconds: int) -> str:
 
 
 def checked_user(user_id: str) -> str:
-    try:
-        return USER_ID.validate_python(user_id)
-    except ValidationError as error:
-        raise Failure(f"USER: {explain(error.errors()[0])[1]}.") from None
+    return checked("USER", USER_ID, user_id)

@@ -8,15 +8,10 @@ from typing import Any
 
 from aiohttp import web
 
-from cli.client import ApiClient
 from service.embedded.process import LOOPBACK, free_port
 from service.settings import Settings
 
 Script = Callable[[str, dict[str, Any]], Awaitable[None]]
-
-
-def engine_client(settings: Settings) -> ApiClient:
-    return ApiClient(settings.local_url, {settings.service_token_header: settings.required("service_token")})
 
 
 class ScriptedEngine:

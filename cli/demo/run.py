@@ -5,8 +5,9 @@ import shlex
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from cli.client import ApiClient
 from cli.demo import sample
-from cli.demo.engine import ScriptedEngine, engine_client
+from cli.demo.engine import ScriptedEngine
 from cli.demo.story import Story
 from cli.up import run_stack, whereabouts
 from service import logs, tokens
@@ -21,7 +22,8 @@ async def run_demo(stop: asyncio.Event, keep: bool) -> None:
     engine = ScriptedEngine()
 
     async def tell(settings: Settings) -> None:
-        async with sample.user_client(settings) as person, engine_client(settings) as agents:
+        agents = ApiClient.as_engine(settings.local_url, settings)
+        async with agents, sample.user_client(settings) as person:
             story = Story(person, agents, engine, settings.repositories)
             await story.tell()
             if not keep:

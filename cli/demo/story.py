@@ -4,13 +4,12 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
-from urllib.request import url2pathname
 
 import pygit2
 from rich.console import Console
 from rich.text import Text
 
+from activities.volume import path_of
 from cli.client import ApiClient, Refused
 from cli.demo import sample
 from cli.demo.engine import ScriptedEngine
@@ -25,10 +24,6 @@ _RULES = (
 _RECORD = "docs/adr/0001-one-database.md"
 
 Json = dict[str, Any]
-
-
-def _open(repository: Json) -> pygit2.Repository:
-    return pygit2.Repository(url2pathname(urlsplit(repository["url"]).path))
 
 
 class Story:
@@ -61,7 +56,7 @@ class Story:
         self._chapter("The PO offers too early")
         await self._person.post(f"{self._session}/agents/criativo/start")
         to_po = await self._offer("criativo", "po")
-        await self._person.post(f"{self._session}/handoffs/{to_po['id']}/accept")
+        await self._accept(to_po)
         rules = []
         for title in _RULES:
             rule = {"type": "artifact.business_rule", "actorKind": "agent", "actorId": "po"}
@@ -91,7 +86,7 @@ class Story:
         self._chapter("The Arquiteto wakes in the new repository, and hands off in turn")
         await self._engine.turns["arquiteto"]
         described = await self._person.get(f"{self._project}/git/repository")
-        repository = _open(described)
+        repository = pygit2.Repository(path_of(described["url"]))
         self._say("Repository", described["url"])
         self._say("Branches", ", ".join(sorted(repository.branches.local)))
         for commit in repository.walk(repository.branches["dev"].target):
@@ -101,7 +96,7 @@ class Story:
         return next(each for each in handoffs if each["toAgent"] == "dev-lead")
 
     async def _write_decision_record(self, _: str, start: Json) -> None:
-        repository = _open(start["repository"])
+        repository = pygit2.Repository(path_of(start["repository"]["url"]))
         parent = repository.branches["dev"].peel(pygit2.Commit)
         index = pygit2.Index()
         index.read_tree(parent.tree)
@@ -115,7 +110,7 @@ class Story:
 
     async def _second_door(self, offer: Json) -> None:
         self._chapter("A person accepts Dev Lead, and no second repository appears")
-        await self._until_active(await self._person.post(f"{self._session}/handoffs/{offer['id']}/accept"))
+        await self._until_active(await self._accept(offer))
         await self._show_events()
         attempts = (await self._person.get(f"{self._project}/git/bootstrap"))["attempts"]
         self._say(
@@ -126,9 +121,7 @@ class Story:
         self._chapter("A person hands off to Staff while the engine is down")
         await self._engine.go_down()
         offer = await self._person.post(f"{self._session}/handoffs", {"toAgent": "staff"})
-        await self._person.post(
-            f"{self._session}/handoffs/{offer['id']}/accept", headers={"Prefer": "respond-async"}
-        )
+        await self._accept(offer, Prefer="respond-async")
         stuck = await self._until(offer, lambda handoff: handoff["lastError"])
         await self._show_events()
         self._say("Engine down", f"{stuck['status']}, {stuck['stage']}: {stuck['lastError']}")
@@ -151,6 +144,9 @@ class Story:
 
     def _offer(self, source: str, target: str, **more: Any) -> Awaitable[Any]:
         return self._write("handoffs", fromAgent=source, toAgent=target, **more)
+
+    def _accept(self, offer: Json, **headers: str) -> Awaitable[Any]:
+        return self._person.post(f"{self._session}/handoffs/{offer['id']}/accept", headers=headers)
 
     async def _until_active(self, offer: Json) -> Json:
         return await self._until(offer, lambda handoff: handoff["stage"] == "active")

@@ -1,3 +1,4 @@
+import signal
 from importlib.util import find_spec
 from typing import Annotated
 from uuid import UUID
@@ -20,12 +21,9 @@ def mcp(
         raise Failure("This needs the optional extra `mcp`. In Handoff's source, run: pip install '.[mcp]'")
 
     import asyncio
-    import signal
 
     from cli.mcp.server import serve
-    from cli.mcp.tools import Binding
-    from service.home import load_settings
 
     # The SDK's read of standard input cannot be cancelled, and there is nothing to save: Ctrl-C just ends it.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    asyncio.run(serve(load_settings(), Binding.checked(project, session, agent)))
+    asyncio.run(serve(project, session, agent))

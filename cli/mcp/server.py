@@ -9,21 +9,15 @@ from uuid import UUID
 from mcp import MCPError, types
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from cli.client import ApiClient
-from cli.mcp.tools import (
-    Answer,
-    Arguments,
-    Binding,
-    OfferArguments,
-    StatusArguments,
-    Tools,
-    WithdrawArguments,
-)
+from cli.mcp.tools import Answer, Arguments, OfferArguments, StatusArguments, Tools, WithdrawArguments
 from domain.errors import explain
+from domain.wire import AgentId
 from service.failure import Failure
-from service.settings import Settings
+from service.home import load_settings
+from service.settings import checked
 
 
 class Result(BaseModel):
@@ -58,15 +52,16 @@ TOOLS = {
 }
 
 
-async def serve(settings: Settings, binding: Binding) -> None:
+async def serve(project_id: UUID, session_id: UUID, agent: str) -> None:
     """Until the client closes standard input."""
-    credential = {settings.service_token_header: settings.required("service_token")}
-    async with ApiClient(settings.public_url, credential) as api, stdio_server() as (reading, writing):
-        tools = Tools(api, binding)
+    settings, agent = load_settings(), checked("--agent", TypeAdapter(AgentId), agent)
+    api = ApiClient.as_engine(settings.public_url, settings)
+    async with api, stdio_server() as (reading, writing):
+        tools = Tools(api, project_id, session_id, agent)
         server: Server[Any] = Server(
             "handoff",
             version=version("handoff"),
-            instructions=f"You are the agent {binding.agent}. These tools pass your work to another agent.",
+            instructions=f"You are the agent {agent}. These tools pass your work to another agent.",
             on_list_tools=_list,
             on_call_tool=lambda _, call: _call(tools, call),
         )

@@ -1,13 +1,11 @@
 """What the three tools do, over the engine's HTTP routes. The arguments' docstrings are for the model."""
 
-from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 from uuid import UUID, uuid4
 
-from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
+from pydantic import BaseModel, ConfigDict, Field
 
 from cli.client import ApiClient, Refused
-from domain.errors import explain
 from domain.pipeline import folded
 from domain.wire import AgentId, Identifier, JsonObject, Note, Seconds, canonical_json
 from service.failure import Failure
@@ -43,26 +41,12 @@ class WithdrawArguments(StatusArguments):
     note: Note | None = Field(None, description="Why you take it back.")
 
 
-@dataclass(frozen=True)
-class Binding:
-    project_id: UUID
-    session_id: UUID
-    agent: str
-
-    @classmethod
-    def checked(cls, project_id: UUID, session_id: UUID, agent: str) -> Self:
-        try:
-            return cls(project_id, session_id, TypeAdapter(AgentId).validate_python(agent))
-        except ValidationError as error:
-            raise Failure(f"--agent: {explain(error.errors()[0])[1]}.") from None
-
-
 class Tools:
-    def __init__(self, api: ApiClient, binding: Binding) -> None:
+    def __init__(self, api: ApiClient, project_id: UUID, session_id: UUID, agent: str) -> None:
         self._api = api
-        self._agent = binding.agent
-        self._project_id = str(binding.project_id)
-        self._handoffs = f"/internal/sessions/{binding.session_id}/handoffs"
+        self._agent = agent
+        self._project_id = str(project_id)
+        self._handoffs = f"/internal/sessions/{session_id}/handoffs"
         # The keys of requests whose answer never came, so that repeating one cannot act twice.
         self._unanswered: dict[str, str] = {}
 
