@@ -19,6 +19,8 @@ from activities.volume import Volume
 from delivery.reconciler import Reconciler
 from delivery.webhooks import Notifier
 from domain.progress import TASK_QUEUE
+from service import home
+from service.failure import Failure
 from service.lifetime import Part
 from service.settings import Settings
 from service.wiring import Wiring
@@ -73,6 +75,9 @@ def build_worker(settings: Settings, client: Client, database: Database, engine:
 
 async def run_worker(wiring: Wiring) -> None:
     settings = wiring.settings
+    if settings.repos_dir is None:  # Then the repositories go into the home.
+        with suppress(Failure, OSError):  # In a container, the home may be read-only or another user's.
+            home.make_private(settings.home)
     async with (
         aclosing(open_engine(settings)) as engine,
         build_worker(settings, wiring.client, wiring.database, engine),
