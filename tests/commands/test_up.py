@@ -86,7 +86,8 @@ def test_it_keeps_its_data_and_its_secrets_and_leaves_no_process(home):
     offer = run_the_printed_curl(first)
     assert offer["status"] == "offered"
     assert httpx.get(re.search(r"Temporal UI +(\S+)", first.output)[1], trust_env=False).is_success
-    assert {stat.S_IMODE(path.stat().st_mode) for path in home.path.glob("*.json")} == {0o600}
+    with_secrets = set(home.path.glob("*.json")) - {home.path / "repository-folder.json"}
+    assert {stat.S_IMODE(path.stat().st_mode) for path in with_secrets} == {0o600}
     with pytest.raises(psycopg.OperationalError, match="password"):
         psycopg.connect(
             json.loads((home.path / "running.json").read_text())["database_url"], password="guess"

@@ -95,7 +95,7 @@ def test_markdown_in_an_agent_s_id_or_a_note_stays_text(ui, project):
     ui.filtered(f'HandoffProject="{project.id}" AND HandoffState="rejected"', 1)
     summary, details = ui.labels(offer)
     expect(summary).to_have_text(f"- # 1. x → {HOSTILE}"[:80] + "…")
-    expect(details).to_contain_text(f"The offer to {HOSTILE} was rejected")
+    expect(details).to_contain_text(f"The offer to {HOSTILE}, an agent that the pipeline does not list, was")
     expect(details).to_contain_text(f"{HOSTILE} # h - l | a | |---|")
     tags = "main => [...main.querySelectorAll('*')].map(each => each.localName)"
     assert (summary.evaluate(tags), details.evaluate(tags)) == (["p"], ["p", "strong", "p"])
