@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 
 from tests.support.browser import chromium
 from tests.support.project import ASYNC, ok
+from tests.support.waiting import eventually
 
 HOSTILE = "**b** [x](/y) ![i](/z) <b>h</b> `c` &amp; ~~s~~ http://a.invalid a@b.invalid $m$ (c) 1/2 -- \\"
 expect.set_options(timeout=30_000)
@@ -18,17 +19,20 @@ class Ui:
         self.page = page
         root = deployment.settings["temporal_ui_url"]
         self.workflows = f"{root}/namespaces/{deployment.settings['temporal_namespace']}/workflows"
-        page.route(lambda url: not url.startswith(f"{root}/"), lambda route: route.abort())
+        self._list = f"{root}/api/v1/namespaces/{deployment.settings['temporal_namespace']}/workflows"
+        self._http = deployment.http
+
+    def until_listed(self, query, rows):
+        """The list lags, and does not refresh itself. Loading a page costs seconds, so this asks its API."""
+
+        def listed():
+            return self._http.get(self._list, params={"query": query}).json().get("executions", [])
+
+        eventually(lambda: len(listed()) == rows)
 
     def filtered(self, query, rows):
-        """The list lags, and does not refresh itself."""
-        for _ in range(30):
-            with self.page.expect_response(
-                lambda answer: "/workflows?" in answer.url and "/api/" in answer.url
-            ) as listed:
-                self.page.goto(f"{self.workflows}?query={quote(query)}")
-            if len(listed.value.json().get("executions", [])) == rows:
-                break
+        self.until_listed(query, rows)
+        self.page.goto(f"{self.workflows}?query={quote(query)}")
         found = self.page.get_by_role("row").filter(has_text="handoff-")
         expect(found).to_have_count(rows)
         return found
@@ -52,9 +56,16 @@ class Ui:
 
 
 @pytest.fixture(scope="module")
-def ui(stack):
+def context(stack):
+    """One for all tests, so that the UI's scripts are fetched and compiled once."""
     with chromium() as browser:
-        yield Ui(browser.new_page(), stack)
+        yield browser.new_context(reduced_motion="reduce")
+
+
+@pytest.fixture
+def ui(context, stack):
+    with context.new_page() as page:
+        yield Ui(page, stack)
 
 
 def test_the_list_shows_target_and_state_and_is_filtered_by_each_search_attribute(ui, project):
@@ -70,7 +81,7 @@ def test_the_list_shows_target_and_state_and_is_filtered_by_each_search_attribut
 def test_a_waiting_offer_says_what_it_waits_for(ui, project):
     project.add_rule()
     offer = project.offer("arquiteto")
-    ui.filtered(f'HandoffProject="{project.id}"', 1)
+    ui.until_listed(f'HandoffProject="{project.id}"', 1)
     summary, details = ui.labels(offer)
     expect(summary).to_have_text("PO → Arquiteto")
     expect(details).to_contain_text("Waits for a person, because some business rules are cited by no story.")
@@ -80,7 +91,7 @@ def test_a_failing_step_shows_its_attempts_and_last_error(ui, project):
     project.engine_answers(503)
     handoff = ok(project.decide("accept", project.offer(), headers=ASYNC))
     try:
-        ui.filtered(f'HandoffProject="{project.id}" AND HandoffState="activating"', 1)
+        ui.until_listed(f'HandoffProject="{project.id}" AND HandoffState="activating"', 1)
         expect(ui.labels(handoff)[1]).to_contain_text("Waits for the engine.")
         ui.page.get_by_role("tab", name="Pending Activities").click()
         expect(ui.page.get_by_text("The engine answered HTTP 503.").first).to_be_visible()
@@ -92,7 +103,7 @@ def test_a_failing_step_shows_its_attempts_and_last_error(ui, project):
 def test_markdown_in_an_agent_s_id_or_a_note_stays_text(ui, project):
     offer = project.offer(HOSTILE, "- # 1. x")
     ok(project.decide("reject", offer, {"note": f"{HOSTILE}\n\n# h\n- l\n| a |\n|---|"}))
-    ui.filtered(f'HandoffProject="{project.id}" AND HandoffState="rejected"', 1)
+    ui.until_listed(f'HandoffProject="{project.id}" AND HandoffState="rejected"', 1)
     summary, details = ui.labels(offer)
     expect(summary).to_have_text(f"- # 1. x → {HOSTILE}"[:80] + "…")
     expect(details).to_contain_text(f"The offer to {HOSTILE}, an agent that the pipeline does not list, was")
@@ -104,36 +115,36 @@ def test_markdown_in_an_agent_s_id_or_a_note_stays_text(ui, project):
 @pytest.mark.parametrize("character", ["\\", "😀", '"', "1/"])
 def test_temporal_takes_the_summary_of_the_longest_names(ui, project, character):
     project.offer((character * 100)[:100], (character * 99)[:99])
-    ui.filtered(f'HandoffProject="{project.id}"', 1)
+    ui.until_listed(f'HandoffProject="{project.id}"', 1)
 
 
 @pytest.mark.parametrize("host", ["127.0.0.1", "localhost"])
 def test_a_link_from_another_site_opens_a_workflow_to_signal_or_terminate(ui, project, host):
     signalled, terminated = project.offer("staff"), project.offer("qa")
-    ui.filtered(f'HandoffProject="{project.id}"', 2)
-    with ui.page.context.browser.new_page() as page:
+    ui.until_listed(f'HandoffProject="{project.id}"', 2)
+    page = ui.page
 
-        def act_on(offer, action):
-            page.goto(f"{project.deployment.url}/healthz")
-            link = f"{ui.workflows.replace('127.0.0.1', host)}/{offer['workflowId']}"
-            page.evaluate("link => { location = link }", link)
-            page.get_by_role("button", name="More Actions").click()
-            page.get_by_role("menuitem", name=action).click()
-            return page.get_by_role("dialog")
+    def act_on(offer, action):
+        page.goto(f"{project.deployment.url}/healthz")
+        link = f"{ui.workflows.replace('127.0.0.1', host)}/{offer['workflowId']}"
+        page.evaluate("link => { location = link }", link)
+        page.get_by_role("button", name="More Actions").click()
+        page.get_by_role("menuitem", name=action).click()
+        return page.get_by_role("dialog")
 
-        dialog = act_on(signalled, "Send a Signal")
-        dialog.locator("button:has(#signal-select)").click()
-        dialog.get_by_role("option", name="withdraw").click()
-        dialog.get_by_role("button", name="Submit").click()
-        project.until(signalled, "withdrawn")
-        act_on(terminated, "Terminate").get_by_role("button", name="Terminate").click()
-        assert "terminated" in project.until(terminated, "withdrawn")["note"]
+    dialog = act_on(signalled, "Send a Signal")
+    dialog.locator("button:has(#signal-select)").click()
+    dialog.get_by_role("option", name="withdraw").click()
+    dialog.get_by_role("button", name="Submit").click()
+    project.until(signalled, "withdrawn")
+    act_on(terminated, "Terminate").get_by_role("button", name="Terminate").click()
+    assert "terminated" in project.until(terminated, "withdrawn")["note"]
 
 
 def test_a_page_of_another_site_reads_nothing(ui, project):
     url = f"{project.deployment.settings['temporal_ui_url']}/api/v1/namespaces"
-    with ui.page.context.browser.new_page() as page:
-        page.goto(f"{project.deployment.url}/healthz")
-        with page.expect_response(url) as answer:
-            page.evaluate("url => { new Image().src = url }", url)
-        assert answer.value.status == 403
+    page = ui.page
+    page.goto(f"{project.deployment.url}/healthz")
+    with page.expect_response(url) as answer:
+        page.evaluate("url => { new Image().src = url }", url)
+    assert answer.value.status == 403

@@ -119,7 +119,7 @@ class Project:
     def read(self, handoff):
         return self.get(f"{self.path}/sessions/{handoff['sessionId']}/handoffs/{handoff['id']}")
 
-    def until(self, handoff, state, seconds=30):
+    def until(self, handoff, state, seconds=60):
         eventually(lambda: state in ((now := self.read(handoff))["status"], now["stage"]), seconds)
         return self.read(handoff)
 

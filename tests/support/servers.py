@@ -67,5 +67,7 @@ def running_servers(folder):
         with start_blocking_portal() as thread, thread.wrap_async_context_manager(guarded_ui(temporal)):
             yield Servers(postgres, temporal)
     finally:
+        if temporal.process:
+            kill(temporal)  # A gentle stop waits for long polls, and the data is thrown away.
         asyncio.run(temporal.stop())
         asyncio.run(postgres.stop())

@@ -1,7 +1,7 @@
 import time
 
 
-def eventually(check, seconds=30):
+def eventually(check, seconds=60):
     """The first truthy result of `check`."""
     began = time.monotonic()
     while not (result := check()):

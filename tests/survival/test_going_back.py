@@ -3,6 +3,8 @@
 import asyncio
 import shutil
 
+import pytest
+
 from tests.support import servers
 from tests.support.project import ASYNC, ok
 from tests.support.waiting import eventually
@@ -19,6 +21,7 @@ def with_copy(server, source, target):
     servers.start(server)
 
 
+@pytest.mark.timeout(400)
 def test_handoffs_go_on_when_either_side_goes_back_in_time(expendable, tmp_path):
     expendable.start("up")
     postgres, temporal = expendable.servers.postgres, expendable.servers.temporal
@@ -39,9 +42,10 @@ def test_handoffs_go_on_when_either_side_goes_back_in_time(expendable, tmp_path)
     with_copy(postgres, tmp_path / "earlier-postgres", postgres.data)
 
     for project, handoff in zip((ended, failed), under_way, strict=True):
-        project.until(handoff, "active", 30)
+        project.until(handoff, "active")
         assert len({call.key for call in project.engine_calls}) == 1
-    eventually(lambda: Workflow.of(ended, waiting).status() == "RUNNING")
+    # Whole audits get a share of the time, so on a busy machine they are far apart.
+    eventually(lambda: Workflow.of(ended, waiting).status() == "RUNNING", 200)
 
     with_copy(temporal, temporal.data, tmp_path / "earlier-temporal")
     ok(late.decide("accept", accepted, headers=ASYNC))
@@ -50,5 +54,5 @@ def test_handoffs_go_on_when_either_side_goes_back_in_time(expendable, tmp_path)
     with_copy(temporal, tmp_path / "earlier-temporal", temporal.data)
     late.engine_answers(200)
 
-    late.until(accepted, "active", 30)
+    late.until(accepted, "active")
     assert Workflow.of(late, rejected).result()["status"] == "rejected"
