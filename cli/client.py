@@ -7,9 +7,11 @@ import aiohttp
 from service.failure import Failure
 from service.settings import Settings
 
+Json = dict[str, Any]
+
 
 class Refused(Failure):
-    def __init__(self, problem: dict[str, Any]) -> None:
+    def __init__(self, problem: Json) -> None:
         super().__init__(f"{problem['message']} ({problem['reason']})")
         self.problem = problem
 

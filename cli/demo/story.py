@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.text import Text
 
 from activities.volume import path_of
-from cli.client import ApiClient, Refused
+from cli.client import ApiClient, Json, Refused
 from cli.demo import sample
 from cli.demo.engine import ScriptedEngine
 from service.failure import Failure
@@ -22,8 +22,6 @@ _RULES = (
     "A reserved book is held for three days",
 )
 _RECORD = "docs/adr/0001-one-database.md"
-
-Json = dict[str, Any]
 
 
 class Story:

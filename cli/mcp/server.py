@@ -11,8 +11,8 @@ from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
-from cli.client import ApiClient
-from cli.mcp.tools import Answer, Arguments, OfferArguments, StatusArguments, Tools, WithdrawArguments
+from cli.client import ApiClient, Json
+from cli.mcp.tools import Arguments, OfferArguments, StatusArguments, Tools, WithdrawArguments
 from domain.errors import explain
 from domain.wire import AgentId
 from service.failure import Failure
@@ -30,7 +30,7 @@ class Result(BaseModel):
 @dataclass(frozen=True)
 class Tool:
     arguments: type[Arguments]
-    run: Callable[[Tools, Any], Awaitable[Answer]]
+    run: Callable[[Tools, Any], Awaitable[Json]]
     read_only: bool = False
 
     def listed(self, name: str) -> types.Tool:

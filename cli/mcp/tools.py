@@ -1,16 +1,13 @@
 """What the three tools do, over the engine's HTTP routes. The arguments' docstrings are for the model."""
 
-from typing import Any
 from uuid import UUID, uuid4
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from cli.client import ApiClient, Refused
+from cli.client import ApiClient, Json, Refused
 from domain.pipeline import folded
 from domain.wire import AgentId, Identifier, JsonObject, Note, Seconds, canonical_json
 from service.failure import Failure
-
-Answer = dict[str, Any]
 
 
 class Arguments(BaseModel):
@@ -50,7 +47,7 @@ class Tools:
         # The keys of requests whose answer never came, so that repeating one cannot act twice.
         self._unanswered: dict[str, str] = {}
 
-    async def offer(self, arguments: OfferArguments) -> Answer:
+    async def offer(self, arguments: OfferArguments) -> Json:
         body = {
             "fromAgent": self._agent,
             "toAgent": arguments.to_agent,
@@ -63,10 +60,10 @@ class Tools:
             self._agent = answer["fromAgent"]  # Its id, where it was given by its name.
         return answer
 
-    async def status(self, arguments: StatusArguments) -> Answer:
+    async def status(self, arguments: StatusArguments) -> Json:
         return await self._read(arguments.handoff_id)
 
-    async def withdraw(self, arguments: WithdrawArguments) -> Answer:
+    async def withdraw(self, arguments: WithdrawArguments) -> Json:
         handoff = await self._read(arguments.handoff_id)
         # A person's offer has no verdict, and a `fromAgent` that is only derived.
         if handoff["aceiteAutomatico"] is None or folded(handoff["fromAgent"]) != folded(self._agent):
@@ -75,15 +72,15 @@ class Tools:
             f"{self._handoffs}/{arguments.handoff_id}/withdraw", {"note": arguments.note}
         )
 
-    async def _read(self, handoff_id: UUID) -> Answer:
-        handoff: Answer = await self._api.get(f"{self._handoffs}/{handoff_id}", projectId=self._project_id)
+    async def _read(self, handoff_id: UUID) -> Json:
+        handoff: Json = await self._api.get(f"{self._handoffs}/{handoff_id}", projectId=self._project_id)
         return handoff
 
-    async def _write(self, path: str, body: dict[str, Any]) -> Answer:
+    async def _write(self, path: str, body: Json) -> Json:
         request = canonical_json([path, body])
         headers = {"Idempotency-Key": self._unanswered.setdefault(request, str(uuid4()))}
         try:
-            answer: Answer = await self._api.post(
+            answer: Json = await self._api.post(
                 path, {"projectId": self._project_id, **body}, headers=headers
             )
             if "message" not in answer:  # A withdrawal's answer has none.

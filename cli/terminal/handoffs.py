@@ -4,9 +4,8 @@ import asyncio
 import re
 from collections.abc import Awaitable, Callable
 
-from cli.client import ApiClient
+from cli.client import ApiClient, Json
 from cli.terminal import output
-from cli.terminal.output import Json
 from service.failure import Failure
 from service.home import load_settings
 

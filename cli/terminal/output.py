@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-Json = dict[str, Any]
+from cli.client import Json
 
 # Control characters but tab and line feed, and those that break a line or reorder it.
 _STEERING = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
@@ -93,7 +93,7 @@ def print_card(card: Json) -> None:
 
 def print_outcome(card: Json) -> None:
     handoff = card["handoff"]
-    print(" ".join(harmless(card["standing"]).split()))
+    print(_line(card["standing"]).plain)
     if handoff["lastError"] and handoff["stage"] != "failed":
         _print(_line(f"Still trying: {handoff['lastError']}", "yellow"))
 
