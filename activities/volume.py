@@ -53,6 +53,7 @@ class Volume:
             if seen != self._noted():
                 self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
                 draft = self.home / f"{_NOTE}.{uuid4()}"  # Workers may share a home.
+                draft.touch(0o600)
                 draft.write_text(json.dumps(seen))
                 draft.replace(self.home / _NOTE)
 
