@@ -11,9 +11,10 @@ unexport PYTHONDONTWRITEBYTECODE
 demo: .venv/.core
 	$(BIN)/handoff demo
 
+# With one hash seed, all workers list the tests in the same order, as they must.
 test: .venv/.dev
 	$(BIN)/python -m tests.support.browser
-	$(BIN)/pytest --numprocesses $(WORKERS) --dist loadfile --no-loadscope-reorder $(ARGS)
+	PYTHONHASHSEED=0 $(BIN)/pytest --numprocesses $(WORKERS) --dist loadfile --no-loadscope-reorder $(ARGS)
 
 unit: .venv/.dev
 	$(BIN)/pytest tests/unit $(ARGS)

@@ -18,7 +18,9 @@ from tests.support.project import ADMIN, at_once, ok, refusal
 
 APP = create_app(Mock(cors_origins=()))
 ROUTES = [
-    (method, route.path_format, guards) for route, guards in guarded_routes(APP) for method in route.methods
+    (method, route.path_format, guards)
+    for route, guards in guarded_routes(APP)
+    for method in sorted(route.methods)
 ]
 ROLES = ["viewer", "developer", "maintainer", "owner"]
 
