@@ -250,7 +250,8 @@ def test_a_url_that_cannot_be_called_stops_no_handoff_and_stays_out_of_the_log(d
 
 def test_an_offer_that_waits_past_the_interval_gets_one_reminder(deploy, receiver, tmp_path):
     pipeline = tmp_path / "pipeline.toml"
-    agents = "".join(f"[agents.{name}]\n" for name in ("editor", "decided", "over-http", "through-temporal"))
+    names = ("po", "editor", "decided", "over-http", "through-temporal")
+    agents = "".join(f"[agents.{name}]\n" for name in names)
     pipeline.write_text(f"[offers]\nremind_after_seconds = 2\nexpires_in_seconds = 6\n{agents}")
     deployment = deploy(webhook_url=receiver.url, webhook_secret=SECRET, pipeline=pipeline)
     deployment.start("up")

@@ -255,8 +255,12 @@ def test_the_services_commands_and_health_checks_carry_a_handoff_through(
         assert deployment.run("doctor").returncode == 0
 
         assert deployment.run("backup", tmp_path / "backup").returncode == 0
+        for process in deployment.processes:
+            process.crash()
         with psycopg.connect(postgres.url, autocommit=True) as connection:
             connection.execute("DROP DATABASE handoff WITH (FORCE)")
             connection.execute("CREATE DATABASE handoff OWNER handoff")
         assert deployment.run("restore", tmp_path / "backup").returncode == 0
+        for name in ("api", "worker"):
+            deployment.start(*services[name]["command"], metrics_port=free_port())
         project.activate("staff")
