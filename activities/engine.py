@@ -1,14 +1,14 @@
 """One call to the engine, and what its answer means."""
 
 import os
+import time
 from dataclasses import dataclass
 from datetime import timedelta
+from email.utils import parsedate_to_datetime
 from typing import Any
 
 import aiohttp
 from pydantic_core import to_json
-from urllib3.exceptions import InvalidHeader
-from urllib3.util import Retry
 
 _FINAL = (400, 410, 422)
 _LONGEST_RETRY_AFTER = 600
@@ -65,8 +65,9 @@ def describe_failure(error: Exception) -> str:
 
 
 def retry_after(response: aiohttp.ClientResponse) -> timedelta | None:
+    said = response.headers.get("Retry-After", "").strip()
     try:
-        seconds = Retry().parse_retry_after(response.headers.get("Retry-After", ""))
-    except InvalidHeader:
+        seconds = float(said) if said.isdecimal() else parsedate_to_datetime(said).timestamp() - time.time()
+    except (ValueError, OverflowError):
         return None
-    return timedelta(seconds=min(seconds, _LONGEST_RETRY_AFTER)) if seconds else None
+    return timedelta(seconds=min(seconds, _LONGEST_RETRY_AFTER)) if seconds > 0 else None

@@ -91,19 +91,18 @@ def _bootstrap(path: Path) -> None:
     (path / "HEAD").write_text(f"ref: refs/heads/{DEFAULT_BRANCH}\n")
     (path / "config").write_text("[core]\n\trepositoryformatversion = 0\n\tbare = true\n")
     repository = pygit2.Repository(str(path), RepositoryOpenFlag.NO_SEARCH)
-    root = repository.TreeBuilder()
-    for folder, name, content in (
-        (".github", "pull_request_template.md", _PULL_REQUEST_TEMPLATE),
-        ("docs", "branching-policy.md", _BRANCHING_POLICY),
+    root, author = repository.TreeBuilder(), pygit2.Signature("Handoff", "handoff@localhost")
+    tip: list[pygit2.Oid] = []
+    for folder, name, content, message in (
+        (".github", "pull_request_template.md", _PULL_REQUEST_TEMPLATE, "Add the pull request template\n"),
+        ("docs", "branching-policy.md", _BRANCHING_POLICY, "Add the branching policy\n"),
     ):
         tree = repository.TreeBuilder()
         tree.insert(name, repository.create_blob(content), FileMode.BLOB)
         root.insert(folder, tree.write(), FileMode.TREE)
-    author = pygit2.Signature("Handoff", "handoff@localhost")
-    message = "Add the pull request template and the branching policy\n"
-    commit = repository.create_commit(None, author, author, message, root.write(), [])
+        tip = [repository.create_commit(None, author, author, message, root.write(), tip)]
     for branch in (DEFAULT_BRANCH, "dev", "qa"):
-        repository.references.create(f"refs/heads/{branch}", commit)
+        repository.references.create(f"refs/heads/{branch}", tip[0])
     repository.free()
 
 

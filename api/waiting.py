@@ -5,14 +5,21 @@ from collections.abc import Callable
 from typing import Protocol, TypeVar
 
 from api.access import Caller
+from domain.events import EventType
 from domain.handoffs import UNDER_WAY, Stage
-from store import jobs
+from domain.records import Activation
+from store import events, handoffs
 from store.database import DatabaseUnavailable
-from store.transaction import Row, Tx
+from store.transaction import Tx
 
 PATIENCE_SECONDS = 5
 # For a notice that came just before the wait began.
 _LOOK_AGAIN_SECONDS = 0.5
+_ENDINGS = (
+    events.PROVISIONING_ENDED,
+    *(EventType.AGENT_ACTIVATED, EventType.AGENT_ACTIVATION_FAILED),
+    *(EventType.EXECUTION_ACTIVATED, EventType.EXECUTION_ACTIVATION_FAILED),
+)
 
 
 class _Staged(Protocol):
@@ -29,7 +36,7 @@ async def settled(
     """A route that has nothing to answer until the work ends gives `seconds`, and `Prefer` does not apply."""
     seconds = seconds or (PATIENCE_SECONDS if caller.waits else 0)
     listener, deadline = caller.services.listener, time.monotonic() + seconds
-    with listener.subscribe(topic, types=jobs.ENDINGS) as news:
+    with listener.subscribe(topic, types=_ENDINGS) as news:
         while (
             latest.stage in UNDER_WAY and not listener.closing and (left := deadline - time.monotonic()) > 0
         ):
@@ -41,6 +48,12 @@ async def settled(
     return latest
 
 
-async def job_settled(caller: Caller, job: Row, seconds: float | None = None) -> Row:
-    topic = job.session_id or job.project_id
-    return await settled(caller, topic, job, lambda tx: jobs.by_workflow(tx, job.workflow_id), seconds)
+async def start_settled(caller: Caller, started: Activation, seconds: float | None = None) -> Activation:
+    topic = started.facts.session_id or started.facts.project_id
+    return await settled(
+        caller,
+        topic,
+        started,
+        lambda tx: handoffs.work(tx, started.workflow_id).activation or started,
+        seconds,
+    )

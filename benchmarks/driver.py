@@ -20,7 +20,7 @@ OFFER_ANSWER = "Answer to an offer that waits"
 ACCEPT_ANSWER = "Answer to an async accept"
 MEASURES = (OFFER_TO_ENGINE, ACCEPT_TO_ENGINE, OFFER_ANSWER, ACCEPT_ANSWER)
 
-_ACTIVE = "SELECT count(*) FROM jobs WHERE id = ANY(%(ids)s::uuid[]) AND stage = 'active'"
+_ACTIVE = "SELECT count(*) FROM activations WHERE handoff_id = ANY(%(ids)s::uuid[]) AND stage = 'active'"
 _REPOSITORIES = "SELECT count(*) FROM project_repositories"
 
 

@@ -8,7 +8,7 @@ from temporalio.exceptions import WorkflowAlreadyStartedError
 from temporalio.service import RPCError, RPCStatusCode
 
 from delivery.namespace import RPC_TIMEOUT, describe
-from domain.progress import TASK_QUEUE
+from domain.workflows import TASK_QUEUE
 from store.deployment import Deployment
 from workflows import claim
 
@@ -25,7 +25,9 @@ async def holds(client: Client, ours: Deployment) -> bool:
         if found and found.status == WorkflowExecutionStatus.RUNNING:
             if (theirs := await found.memo()) == mark:
                 return True
-            if theirs.get("deployment") not in (str(ours.id), str(ours.replaced)) or await _is_served(client):
+            holder = theirs.get("deployment")
+            # The empty one that a restore replaced was in this very database.
+            if holder != str(ours.replaced) and (holder != str(ours.id) or await _is_served(client)):
                 return False
             await client.get_workflow_handle(claim.ID, run_id=found.run_id).terminate(
                 reason="A restored database took over.", rpc_timeout=RPC_TIMEOUT

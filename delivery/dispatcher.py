@@ -12,12 +12,21 @@ from temporalio.service import RPCError, RPCStatusCode
 from delivery.namespace import RPC_TIMEOUT, describe
 from domain.errors import NotFound
 from domain.handoffs import UNDER_WAY
-from domain.progress import TASK_QUEUE, Progress, Resume, is_handoff_workflow
 from domain.signals import SignalName
-from store import following, outbox
+from domain.workflows import (
+    HANDOFF_WORKFLOW,
+    JOB_WORKFLOW,
+    SHAPE,
+    TASK_QUEUE,
+    Resume,
+    WorkflowState,
+    is_handoff_workflow,
+)
+from lifecycle import steps
+from store import handoffs, outbox
 from store.database import Database, DatabaseUnavailable
 from store.transaction import Change, Tx
-from workflows import handoff, job, labels
+from workflows import labels
 
 log = structlog.get_logger()
 
@@ -27,7 +36,7 @@ OUTAGES = (RPCError, RuntimeError, DatabaseUnavailable)
 # Past this, changes wait in the outbox for the reconciler and take no memory here.
 _MOST_IN_FLIGHT = 256
 _CONFIRM_EVERY_SECONDS = 0.25
-_STOPPED_BY_OPERATOR = {
+_ENDED_BY_OPERATOR = {
     WorkflowExecutionStatus.TERMINATED: "terminated",
     WorkflowExecutionStatus.CANCELED: "cancelled",
 }
@@ -78,45 +87,48 @@ class Dispatcher:
         self._any_delivered.set()
         return True
 
-    async def revive_or_settle(self, workflow_id: str) -> bool:
+    async def restart_or_settle(self, workflow_id: str) -> bool:
         """For a workflow that seems not to be running. False if it is running after all."""
         # Read first: a retry's new run may start at any time, and must not be blamed for the old run's end.
-        before = await self._database.read(following.progress, workflow_id)
+        before = (await self._database.read(handoffs.work, workflow_id)).activation
         found = await describe(self._client, workflow_id)
         status = found.status if found else None
         if status in (WorkflowExecutionStatus.RUNNING, WorkflowExecutionStatus.CONTINUED_AS_NEW):
             return False
-        if status and not before.revive and (how := _STOPPED_BY_OPERATOR.get(status)):
-            progress = await self._database.write(following.record_stop, workflow_id, how, before.generation)
+        if status and not (before and before.awaits_workflow) and (how := _ENDED_BY_OPERATOR.get(status)):
+            work = await self._database.write(
+                steps.record_end, workflow_id, how, before.attempt if before else None
+            )
         else:
-            progress = await self._database.read(following.progress, workflow_id)
+            work = await self._database.read(steps.state, workflow_id)
         # With no run on record, a finished handoff still gets one, so that its `workflowId` leads somewhere.
-        if progress.open or status is None:
-            return await self._start(progress, WorkflowIDReusePolicy.ALLOW_DUPLICATE)
+        if work.open or status is None:
+            return await self._start(work, WorkflowIDReusePolicy.ALLOW_DUPLICATE)
         return True
 
     async def _deliver(self, change: Change) -> None:
         if change.start:
-            known = change.start if change.start.stage in UNDER_WAY else None
+            known = change.start if change.start.state in UNDER_WAY else None
             if await self._start(change.start, WorkflowIDReusePolicy.REJECT_DUPLICATE, known):
                 return
         while not await self._signal(change):
-            if await self.revive_or_settle(change.workflow_id):
+            if await self.restart_or_settle(change.workflow_id):
                 return
 
     async def _start(
-        self, progress: Progress, reuse: WorkflowIDReusePolicy, known: Progress | None = None
+        self, work: WorkflowState, reuse: WorkflowIDReusePolicy, known: WorkflowState | None = None
     ) -> bool:
-        attributes = [SearchAttributePair(*pair) for pair in labels.search_attributes(progress).items()]
+        attributes = [SearchAttributePair(*pair) for pair in labels.search_attributes(work).items()]
         try:
             await self._client.start_workflow(
-                handoff.TYPE if is_handoff_workflow(progress.workflow_id) else job.TYPE,
-                Resume(resume=True, known=known),
-                id=progress.workflow_id,
+                HANDOFF_WORKFLOW if is_handoff_workflow(work.workflow_id) else JOB_WORKFLOW,
+                Resume(resume=True, work=known),
+                id=work.workflow_id,
                 task_queue=TASK_QUEUE,
                 id_reuse_policy=reuse,
+                memo=SHAPE,
                 search_attributes=TypedSearchAttributes(attributes),
-                static_summary=labels.summary(progress),
+                static_summary=labels.summary(work),
                 request_eager_start=True,
                 rpc_timeout=RPC_TIMEOUT,
             )

@@ -9,7 +9,7 @@ from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest, Describe
 from temporalio.client import Client, WorkflowExecutionDescription
 from temporalio.service import RPCError, RPCStatusCode
 
-from domain.progress import TASK_QUEUE
+from domain.workflows import TASK_QUEUE
 from workflows.labels import SEARCH_ATTRIBUTES
 
 RPC_TIMEOUT = timedelta(seconds=5)

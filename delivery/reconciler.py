@@ -5,6 +5,7 @@ import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from itertools import islice
 
 import structlog
 from temporalio.client import Client
@@ -13,12 +14,13 @@ from temporalio.service import RPCError
 from delivery import namespace
 from delivery.dispatcher import OUTAGES, Dispatcher
 from delivery.namespace import RPC_TIMEOUT
-from domain.progress import TASK_QUEUE
-from store import following, outbox
+from delivery.reshaping import reshape
+from domain.workflows import SHAPE, TASK_QUEUE
+from store import handoffs, outbox
 from store.database import Database
-from store.following import Standing
+from store.handoffs import OpenWorkflow
 from store.transaction import Change
-from workflows import labels
+from workflows import claim, labels
 
 log = structlog.get_logger()
 
@@ -37,6 +39,7 @@ class Reconciler:
         self._dispatcher = dispatcher
         self._namespace_id: str | None = None
         self._next_whole_audit = 0.0
+        self._of_another_shape: set[str] = set()
         self._stops_seen_until = datetime.now(UTC)
 
     async def run(self) -> None:
@@ -44,6 +47,7 @@ class Reconciler:
             _every(1, self._deliver_left_overs),
             _every(3, self._settle_stopped),
             _every(3, self._audit),
+            _every(0.2, self._reshape),
         )
 
     async def _deliver_left_overs(self) -> None:
@@ -64,8 +68,8 @@ class Reconciler:
         since = (self._stops_seen_until - _LOOK_BACK).isoformat()
         ended = "ExecutionStatus IN ('Terminated', 'Canceled', 'Failed', 'TimedOut')"
         if stopped := await self._listed(f"{ended} AND CloseTime > '{since}'"):
-            for row in await self._database.read(following.open_workflows, stopped):
-                await self._dispatcher.revive_or_settle(row.workflow_id)
+            for row in await self._database.read(handoffs.open_workflows, stopped):
+                await self._dispatcher.restart_or_settle(row.workflow_id)
         self._stops_seen_until = now
 
     async def _audit(self) -> None:
@@ -91,13 +95,13 @@ class Reconciler:
         if whole:
             self._namespace_id, self._next_whole_audit = namespace_id, began + took / _SHARE_FOR_WHOLE_AUDITS
 
-    async def _disagreements(self, whole: bool) -> set[Standing]:
-        rows = await self._database.read(following.open_workflows, only_urgent=not whole)
+    async def _disagreements(self, whole: bool) -> set[OpenWorkflow]:
+        rows = await self._database.read(handoffs.open_workflows, only_urgent=not whole)
         under_way = "" if whole else f" AND {labels.STATE.name} IN ('provisioning', 'activating')"
         shown = await self._listed(f"ExecutionStatus = 'Running'{under_way}")
         wrong = {row for row in rows if shown.pop(row.workflow_id, None) != row.state}
         return wrong | {
-            Standing(workflow_id, state, urgent=False) for workflow_id, state in shown.items() if state
+            OpenWorkflow(workflow_id, state, urgent=False) for workflow_id, state in shown.items() if state
         }
 
     async def _listed(self, query: str) -> dict[str, str | None]:
@@ -105,7 +109,21 @@ class Reconciler:
         found = self._client.list_workflows(
             f"TaskQueue = '{TASK_QUEUE}' AND {query}", rpc_timeout=RPC_TIMEOUT
         )
-        return {each.id: each.typed_search_attributes.get(labels.STATE) async for each in found}
+        shown = {}
+        async for each in found:
+            shown[each.id] = each.typed_search_attributes.get(labels.STATE)
+            if not (each.close_time or each.id == claim.ID or SHAPE.items() <= (await each.memo()).items()):
+                self._of_another_shape.add(each.id)
+        return shown
+
+    async def _reshape(self) -> None:
+        """Those that the listings have come across. Accepted and overdue ones go first."""
+        while self._of_another_shape:
+            urgent = await self._database.read(handoffs.open_workflows, only_urgent=True)
+            first = self._of_another_shape & {each.workflow_id for each in urgent}
+            batch = list(islice(first or self._of_another_shape, _BATCH))
+            self._of_another_shape.difference_update(batch)
+            await asyncio.gather(*(reshape(self._client, self._database, each) for each in batch))
 
 
 async def _every(seconds: float, work: Callable[[], Awaitable[None]]) -> None:

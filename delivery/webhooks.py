@@ -13,7 +13,7 @@ from domain import links
 from store import notifications
 from store.database import Database, DatabaseUnavailable
 from store.listener import Listener
-from store.transaction import Row
+from store.notifications import Notification
 
 log = structlog.get_logger()
 
@@ -55,7 +55,7 @@ class Notifier:
                     else:
                         await queued.wait(1)
 
-    async def _send(self, session: aiohttp.ClientSession, due: Row) -> None:
+    async def _send(self, session: aiohttp.ClientSession, due: Notification) -> None:
         error = await self._post(session, due)
         with suppress(DatabaseUnavailable):  # The lease runs out, and it goes again under the same id.
             if error is None:
@@ -72,7 +72,7 @@ class Notifier:
             delay = timedelta(seconds=min(2 ** (due.attempts - 1), _LONGEST_WAIT_SECONDS))
             await self._database.write(notifications.postpone, due.id, delay, error)
 
-    async def _post(self, session: aiohttp.ClientSession, due: Row) -> str | None:
+    async def _post(self, session: aiohttp.ClientSession, due: Notification) -> str | None:
         handoff = due.data["handoff"]
         link = self._console_url + links.handoff_page(
             handoff["projectId"], handoff["sessionId"], handoff["id"]

@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Literal
-from uuid import UUID
 
 from domain.backlog import Tally
-from domain.handoffs import Criterion, Handoff, Status, Verdict
-from domain.pipeline import Condition, Pipeline, folded
+from domain.handoffs import Criterion, Status, Verdict
+from domain.offers import Offer
+from domain.pipeline import Condition, folded
+from domain.records import HandoffRecord
 from domain.repositories import Provider
 from domain.roles import ROLE_TO_DECIDE, Role, suffices
 
@@ -30,16 +31,18 @@ class ProjectFacts:
     opener_role: Role | None
 
 
-def has_rule(pipeline: Pipeline, offer: Handoff, manual: bool, from_agent: str, session_id: UUID) -> bool:
+def has_rule(offer: HandoffRecord, request: Offer) -> bool:
     """Whether a request, and the offer that it returned, are an agent's, on a named pair, in one session."""
     return (
-        not manual
-        and (folded(offer.from_agent), offer.session_id) == (folded(from_agent), session_id)
-        and pipeline.conditions_for(offer.from_agent, offer.to_agent) is not None
+        not offer.manual
+        and (folded(offer.from_agent), offer.facts.session_id)
+        == (folded(request.from_agent), request.session_id)
+        and offer.facts.pipeline.conditions_for(offer.from_agent, offer.to_agent) is not None
     )
 
 
-def judge(pipeline: Pipeline, offer: Handoff, facts: ProjectFacts) -> Verdict:
+def judge(offer: HandoffRecord, facts: ProjectFacts) -> Verdict:
+    pipeline = offer.facts.pipeline
     required = pipeline.conditions_for(offer.from_agent, offer.to_agent)
     if required is None:
         return Verdict.no(pipeline.no_rule_motivo)
@@ -57,7 +60,7 @@ def judge(pipeline: Pipeline, offer: Handoff, facts: ProjectFacts) -> Verdict:
             return Verdict.no(reason)
     if not suffices(facts.opener_role, ROLE_TO_DECIDE):
         return Verdict.no(Reason.OPENER_LACKS_ROLE)
-    repository = _repository(facts.repository_provider, offer.to_agent in pipeline.doors)
+    repository = _repository(facts.repository_provider, offer.to_agent in pipeline.repository_agents)
     return Verdict(
         accepted=True, criterion=Criterion(rules=rules, covered=rules - uncovered, repository=repository)
     )

@@ -7,9 +7,10 @@ from datetime import datetime
 from typing import Annotated, Any
 from uuid import UUID
 
-from pydantic import ConfigDict, Field, model_validator
+from pydantic import ConfigDict, Field, ValidationError, model_validator
 
-from domain.events import EngineRequest
+from domain.errors import InvalidInput, explain
+from domain.events import BUSINESS_RULE, EngineRequest, NewEvent
 from domain.wire import Identifier, Title, Wire, bounded_json
 
 
@@ -89,3 +90,11 @@ def compute_coverage(citations: Sequence[tuple[str, str, Sequence[str]]]) -> Cov
     ]
     counts = tally(Counter(len(stories) for _, _, stories in citations))
     return Coverage.model_validate({"rules": rules, "uncoveredCount": counts.uncovered})
+
+
+def rule_stated_by(event: NewEvent) -> BusinessRule | None:
+    try:
+        return BusinessRule.model_validate(event.payload) if event.type == BUSINESS_RULE else None
+    except ValidationError as error:
+        field, cause = explain(error.errors()[0])
+        raise InvalidInput(f"payload.{field}", cause) from None

@@ -22,20 +22,20 @@ def why_no_repository(
         code = reason.replace("-", "_")
         return Conflict(code, f"Execution needs a repository, and the project has none. {advice}", **details)
 
-    for door in pipeline.doors:
-        if (door, Status.OFFERED) in states:
-            advice = f"Accept the pending handoff to {pipeline.name_of(door)}: that creates it."
-            return refuse(f"accept_{door}_handoff", advice)
-    at_doors = {state for target, state in states if target in pipeline.doors}
-    if Stage.PROVISIONING in at_doors:
+    for agent in pipeline.repository_agents:
+        if (agent, Status.OFFERED) in states:
+            advice = f"Accept the pending handoff to {pipeline.name_of(agent)}: that creates it."
+            return refuse(f"accept_{agent}_handoff", advice)
+    theirs = {state for target, state in states if target in pipeline.repository_agents}
+    if Stage.PROVISIONING in theirs:
         return refuse("provisioning_in_progress", "It is being created now; try again in a moment.")
     page = provisioning_page(project_id)
     by_hand = "create or adopt one on the project's provisioning page."
-    accepted = at_doors & set(Stage)
+    accepted = theirs & set(Stage)
     if accepted and bootstrap == "failed":
         return refuse("provisioning_failed", f"Creating it failed: {by_hand}", provisioningPage=page)
-    if accepted or bootstrap == "forgotten" or not pipeline.doors:
+    if accepted or bootstrap == "forgotten" or not pipeline.repository_agents:
         return refuse("no_repository", by_hand.capitalize(), provisioningPage=page)
-    first = pipeline.doors[0]
+    first = pipeline.repository_agents[0]
     advice = f"It is created when a handoff to {pipeline.name_of(first)} is accepted; or {by_hand}"
     return refuse(f"no_{first}_handoff", advice, provisioningPage=page)

@@ -2,7 +2,7 @@
 
 from datetime import datetime
 from enum import StrEnum
-from typing import Any, Literal, Self
+from typing import Any, Literal, NamedTuple, Self
 from uuid import UUID
 
 from pydantic import Field
@@ -27,6 +27,22 @@ class Stage(StrEnum):
 
 
 UNDER_WAY = (Stage.PROVISIONING, Stage.ACTIVATING)
+
+
+class Kind(StrEnum):
+    """What an activation starts."""
+
+    AGENT = "agent"
+    EXECUTION = "execution"
+    REPOSITORY = "repository"
+
+
+class Address(NamedTuple):
+    """A handoff as a URL names it. It is found only if all three belong together."""
+
+    project_id: UUID
+    session_id: UUID
+    id: UUID
 
 
 class Outcome(StrEnum):

@@ -1,8 +1,8 @@
 """One true sentence about a handoff, for a model or a person."""
 
 from domain.auto_accept import Reason
-from domain.handoffs import AUTO_ACCEPT, Handoff, Stage, Status, Verdict
-from domain.pipeline import Pipeline
+from domain.handoffs import AUTO_ACCEPT, Stage, Status, Verdict
+from domain.records import HandoffRecord
 
 _WHY_IT_WAITS: dict[str | None, str] = {
     Reason.NO_BUSINESS_RULES: "the project has no business rules yet",
@@ -12,7 +12,7 @@ _WHY_IT_WAITS: dict[str | None, str] = {
     Reason.OPENER_LACKS_ROLE: "the person who opened the session is no longer a developer or above",
     Reason.BROKE: "the automatic accept failed",
 }
-_THE_AGENT_CAN_MEND = (Reason.NO_BUSINESS_RULES, Reason.UNCOVERED_RULES)
+_THE_AGENT_CAN_MEND = {Reason.NO_BUSINESS_RULES, Reason.UNCOVERED_RULES}
 
 
 def why_it_waits(verdict: Verdict | None) -> str:
@@ -21,24 +21,22 @@ def why_it_waits(verdict: Verdict | None) -> str:
     return _WHY_IT_WAITS.get(verdict.reason, "no automatic accept applies to it")
 
 
-def describe(pipeline: Pipeline, handoff: Handoff, *, session_open: bool = True) -> str:
-    return f"{_standing(pipeline, handoff, session_open)}."
+def describe(handoff: HandoffRecord) -> str:
+    return f"{_standing(handoff)}."
 
 
-def advise(pipeline: Pipeline, handoff: Handoff, own: Verdict | None, *, session_open: bool = True) -> str:
+def advise(handoff: HandoffRecord, own: Verdict | None = None) -> str:
     """The same sentence, with what to do about it for the model whose request got the verdict `own`."""
-    standing = _standing(pipeline, handoff, session_open)
-    if session_open and handoff.stage not in (None, Stage.FAILED):
-        return f"{standing}; do not offer to it again."
-    verdicts = own, handoff.verdict
-    if handoff.status == Status.OFFERED and all(
-        each and each.reason in _THE_AGENT_CAN_MEND for each in verdicts
-    ):
-        return f"{standing}; complete the backlog and offer again to have it judged anew."
-    return f"{standing}."
+    if handoff.activation and handoff.activation.live:
+        return f"{_standing(handoff)}; do not offer to it again."
+    reasons = {each.reason if each else None for each in (own or handoff.verdict, handoff.verdict)}
+    if handoff.status == Status.OFFERED and reasons <= _THE_AGENT_CAN_MEND:
+        return f"{_standing(handoff)}; complete the backlog and offer again to have it judged anew."
+    return describe(handoff)
 
 
-def _standing(pipeline: Pipeline, handoff: Handoff, session_open: bool) -> str:
+def _standing(handoff: HandoffRecord) -> str:
+    pipeline, error = handoff.facts.pipeline, handoff.activation and handoff.activation.last_error
     target = pipeline.name_of(handoff.to_agent)
     unlisted = "" if pipeline.knows(handoff.to_agent) else ", an agent that the pipeline does not list,"
     offer, accepted = f"The offer to {target}{unlisted}", f"The handoff to {target}{unlisted} was accepted"
@@ -51,12 +49,12 @@ def _standing(pipeline: Pipeline, handoff: Handoff, session_open: bool) -> str:
             return f"{accepted}, and {target} starts once the repository is made"
         case Stage.ACTIVATING:
             return f"{accepted}, and {target} is being started"
-        case Stage.ACTIVE if session_open:
+        case Stage.ACTIVE if handoff.facts.session_open:
             return f"{accepted}, and {target} is active"
         case Stage.ACTIVE:
             return f"{accepted}, and {target} was active until the session closed"
         case Stage.FAILED:
-            return f"{accepted}, but {target} could not be started ({(handoff.last_error or '').rstrip('.')})"
+            return f"{accepted}, but {target} could not be started ({(error or '').rstrip('.')})"
         case Status.EXPIRED:
             return f"{offer} expired before anyone decided"
         case Status.SUPERSEDED:

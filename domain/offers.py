@@ -1,15 +1,15 @@
 """Who may offer to whom, and what an offer does when another is pending."""
 
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 from uuid import UUID
 
 from pydantic import Field, StrictBool
 
-from domain.errors import InvalidInput
+from domain.errors import InvalidInput, Problem
 from domain.events import EngineRequest
-from domain.handoffs import Outcome
+from domain.handoffs import Outcome, Verdict
 from domain.pipeline import Pipeline, folded
+from domain.records import HandoffRecord
 from domain.wire import AgentId, Identifier, JsonObject, Seconds, Wire, canonical_json
 
 # A manual offer's `fromAgent` in a session where no agent has been activated.
@@ -36,11 +36,21 @@ class Offer(AgentOffer):
     session_id: UUID
 
 
-@dataclass(frozen=True)
-class PendingOffer:
-    session_id: UUID
-    artifact_id: str | None
-    context: dict[str, Any] | None
+class OfferRequest(Wire):
+    """What one of the engine's requests came to: a refusal, or an offer whose verdict may be missing."""
+
+    id: UUID
+    refusal: Problem | None = None
+    handoff_id: UUID | None = None
+    outcome: Outcome | None = None
+    verdict: Verdict | None = None
+
+    def refused_again(self) -> Self:
+        """For a repeat under its key: the cause may have gone since."""
+        if not self.refusal:
+            return self
+        message = f"When it was first sent, this request was refused: {self.refusal.message}"
+        return self.model_copy(update={"refusal": self.refusal.model_copy(update={"message": message})})
 
 
 def check_agents_target(pipeline: Pipeline, from_agent: str, to_agent: str) -> None:
@@ -68,12 +78,10 @@ def _check_not_subagent(pipeline: Pipeline, to_agent: str) -> None:
         )
 
 
-def outcome_of(offer: Offer, pending: PendingOffer | None) -> Outcome:
-    if pending is None:
-        return Outcome.CREATED
-    repeats = (
-        pending.session_id == offer.session_id
+def repeats(offer: Offer, pending: HandoffRecord, its_context: dict[str, Any] | None) -> bool:
+    """Otherwise it replaces the pending offer."""
+    return bool(offer.only_if_absent) or (
+        pending.facts.session_id == offer.session_id
         and offer.artifact_id in (None, pending.artifact_id)
-        and (offer.context is None or canonical_json(offer.context) == canonical_json(pending.context))
+        and (offer.context is None or canonical_json(offer.context) == canonical_json(its_context))
     )
-    return Outcome.ALREADY_OFFERED if offer.only_if_absent or repeats else Outcome.REPLACED

@@ -64,7 +64,7 @@ class Pipeline(_Section):
         return names | {folded(agent): agent for agent in self.agents}
 
     @cached_property
-    def doors(self) -> tuple[str, ...]:
+    def repository_agents(self) -> tuple[str, ...]:
         """The targets whose accept makes the repository, the usual one first."""
         return tuple(self.resolve(agent) for agent in self.needs_repository)
 
@@ -98,7 +98,7 @@ class Pipeline(_Section):
         for rule in self.auto_accept:
             source, target = self.pair_of(rule)
             if target == to_agent and folded(source) == folded(from_agent):
-                if to_agent in self.doors:
+                if to_agent in self.repository_agents:
                     return rule.requires | {Condition.LOCAL_REPOSITORY, Condition.NO_GIT_CONNECTION}
                 return rule.requires
         return None

@@ -150,8 +150,8 @@ def _contradictions(written: dict[str, Any]) -> Iterator[Mistake]:
     }
     roster = Pipeline.model_construct(agents=agents)
     yield from _roster_mistakes(roster, sections)
-    for index, door in _items(written.get("needs_repository"), str).items():
-        yield from _unless_addressable(roster, ("needs_repository", index), door)
+    for index, agent in _items(written.get("needs_repository"), str).items():
+        yield from _unless_addressable(roster, ("needs_repository", index), agent)
     pairs: set[tuple[str, str]] = set()
     for index, rule in _items(written.get("auto_accept"), dict).items():
         source, target = rule.get("from"), rule.get("to")

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import StringConstraints, ValidationError
 
+from domain.handoffs import Status
 from domain.wire import MAX_REQUEST_BYTES, Identifier, Note, Wire
 
 
@@ -16,6 +17,13 @@ class SignalName(StrEnum):
     WITHDRAW = "withdraw"
     # Carries nothing and decides nothing: the workflow reads its handoff again.
     REFRESH = "refresh"
+
+
+DECISIONS: dict[SignalName | None, Status] = {
+    SignalName.ACCEPT: Status.ACCEPTED,
+    SignalName.REJECT: Status.REJECTED,
+    SignalName.WITHDRAW: Status.WITHDRAWN,
+}
 
 
 class SignalArgument(Wire):

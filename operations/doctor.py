@@ -5,8 +5,6 @@ from collections.abc import Awaitable
 from contextlib import closing
 from datetime import timedelta
 
-from sqlalchemy.exc import DBAPIError
-
 from activities.volume import Volume
 from operations import parts, settings_check, work
 from operations.report import Finding, Findings, Level, problem, skipped
@@ -14,7 +12,7 @@ from service import connections
 from service.failure import Failure
 from service.settings import Settings
 from store import diagnosis, repositories
-from store.database import DatabaseUnavailable
+from store.database import DatabaseFault, DatabaseUnavailable
 
 _PATIENCE_SECONDS = 15
 _NEED_THE_DATABASE = ("Handoffs", "Changes", "Notifications")
@@ -76,7 +74,7 @@ async def _examine_temporal(settings: Settings) -> Findings:
 async def _guarded(check: Awaitable[list[Finding]]) -> list[Finding]:
     try:
         return await asyncio.wait_for(check, _PATIENCE_SECONDS)
-    except (DatabaseUnavailable, DBAPIError) as error:
+    except (DatabaseUnavailable, DatabaseFault) as error:
         advice = "Start PostgreSQL or `handoff up`, or correct the setting. Workflows wait for it."
         return [problem(str(connections.database_failure(error)), advice)]
     except TimeoutError:

@@ -19,7 +19,6 @@ from service import connections
 from service.settings import Settings
 from store import diagnosis, version
 from store.database import Database
-from store.transaction import Row
 
 _LEAST_FREE_BYTES = 100_000_000
 _GATEWAY_ERRORS = (502, 503, 504)
@@ -104,7 +103,7 @@ def repository_volume(volume: Volume, made: list[str]) -> list[Finding]:
     ]
 
 
-def recorded_repositories(rows: Sequence[Row]) -> list[Finding]:
+def recorded_repositories(rows: Sequence[diagnosis.LocalRepository]) -> list[Finding]:
     lost = [
         problem(
             f"The repository of project {row.project_id} is not at {path}.",

@@ -13,7 +13,7 @@ import migrations
 from operations import manifest, postgres, repositories
 from operations.report import count
 from service.failure import Failure
-from store import deployment, following, outbox, schema, version
+from store import deployment, handoffs, outbox, schema, version
 from store.transaction import Tx
 
 _STAGING = ".restoring"
@@ -34,7 +34,7 @@ def restore_from(folder: Path) -> None:
         deployment.note_restore(tx, replaced)
         _point_at(tx, settings.repositories)
         # Temporal may have lost these workflows, or have run them on since the backup.
-        still_open = following.open_workflows(tx)
+        still_open = handoffs.open_workflows(tx)
         outbox.put_missing(tx, {each.workflow_id: each.urgent for each in still_open})
         placed = _place(folder / manifest.REPOSITORIES, backup.repositories_sha256, settings.repositories)
         tx.connection.commit()

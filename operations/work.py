@@ -1,23 +1,27 @@
 """The checks of the work itself: what is stuck, failed or undelivered."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from datetime import timedelta
+from typing import TypeVar
+from uuid import UUID
 
 from domain import links
-from domain.handoffs import Stage
-from domain.progress import JobKind
+from domain.handoffs import Kind, Stage
+from domain.records import Activation, HandoffRecord
 from operations.report import MOST_LISTED, Finding, count, duration, ok, problem, shortened
 from store import diagnosis, gauges
-from store.transaction import Row, Tx
+from store.transaction import Tx
+
+T = TypeVar("T")
 
 _NEEDS_A_WORKER = "See Temporal and Workers above, then the workers' logs."
 
 
 def handoffs(tx: Tx, console_url: str, stuck_after: timedelta) -> list[Finding]:
-    def unprovisioned(row: Row) -> Finding:
+    def unprovisioned(failed: tuple[UUID, str], _: str) -> Finding:
         return problem(
-            f"Project {row.project_id} has no repository. {row.last_error}",
-            f"Mend the folder, then provision it at {console_url}{links.provisioning_page(row.project_id)}",
+            f"Project {failed[0]} has no repository. {failed[1]}",
+            f"Mend the folder, then provision it at {console_url}{links.provisioning_page(failed[0])}",
         )
 
     now = gauges.read(tx)
@@ -34,40 +38,43 @@ def handoffs(tx: Tx, console_url: str, stuck_after: timedelta) -> list[Finding]:
     ]
 
 
-def _each(rows: Sequence[Row], describe: Callable[[Row], Finding]) -> list[Finding]:
-    return shortened([describe(row) for row in rows], rows[0].total if rows else 0)
+def _each(found: diagnosis.Oldest[T], describe: Callable[[T, str], Finding]) -> list[Finding]:
+    oldest, total = found
+    return shortened([describe(each, duration(age)) for each, age in oldest], total)
 
 
-def _name(job: Row) -> str:
-    if job.handoff_id:
-        return f"Handoff {job.handoff_id} to {job.agent}"
-    what = "Provisioning" if job.kind == JobKind.REPOSITORY else f"The start of {job.agent or job.kind}"
-    return f"{what} in project {job.project_id}"
+def _name(start: Activation) -> str:
+    if start.handoff_id:
+        return f"Handoff {start.handoff_id} to {start.agent}"
+    what = "Provisioning" if start.kind == Kind.REPOSITORY else f"The start of {start.agent or start.kind}"
+    return f"{what} in project {start.facts.project_id}"
 
 
-def _stuck(job: Row) -> Finding:
-    if job.last_error is None:
-        advice = f"Either the engine is slow, or no worker has it. Open {job.workflow_id} in the Temporal UI."
-    elif job.stage == Stage.PROVISIONING:
+def _stuck(start: Activation, age: str) -> Finding:
+    if start.last_error is None:
+        advice = (
+            f"Either the engine is slow, or no worker has it. Open {start.workflow_id} in the Temporal UI."
+        )
+    elif start.stage == Stage.PROVISIONING:
         advice = "Mend the repository folder. Provisioning is retried by itself."
     else:
         advice = "Mend the engine (401 or 403: its service token differs). The start is retried by itself."
     return problem(
-        f"{_name(job)} has been {job.stage} for {duration(job.age)}. {job.last_error or ''}".strip(), advice
+        f"{_name(start)} has been {start.stage} for {age}. {start.last_error or ''}".strip(), advice
     )
 
 
-def _failed(job: Row) -> Finding:
-    again = f"run `handoff retry {job.handoff_id}`" if job.handoff_id else "start it again"
+def _failed(start: Activation, age: str) -> Finding:
+    again = f"run `handoff retry {start.handoff_id}`" if start.handoff_id else "start it again"
     return problem(
-        f"{_name(job)} failed {duration(job.age)} ago. {job.last_error}",
-        f"Mend the cause and {again}, or close session {job.session_id} to give it up.",
+        f"{_name(start)} failed {age} ago. {start.last_error}",
+        f"Mend the cause and {again}, or close session {start.facts.session_id} to give it up.",
     )
 
 
-def _overdue(offer: Row) -> Finding:
+def _overdue(offer: HandoffRecord, age: str) -> Finding:
     return problem(
-        f"Handoff {offer.id} to {offer.to_agent} should have expired {duration(offer.age)} ago.",
+        f"Handoff {offer.id} to {offer.to_agent} should have expired {age} ago.",
         _NEEDS_A_WORKER,
     )
 

@@ -18,7 +18,7 @@ from service import pipeline_file
 from service.failure import Failure
 from service.settings import Settings
 from store import version
-from store.database import Database, DatabaseUnavailable, connect
+from store.database import Database, DatabaseFault, DatabaseUnavailable, connect
 from workflows import claim
 from workflows.payloads import data_converter
 
@@ -107,7 +107,7 @@ async def migrate_database(settings: Settings) -> None:
     try:
         with closing(open_database(settings)) as database:
             found = await database.read(version.current)
-    except (DatabaseUnavailable, DBAPIError) as error:
+    except (DatabaseUnavailable, DatabaseFault) as error:
         raise database_failure(error) from None
     if found and found > version.NEEDED:
         raise Failure(schema_problem(found))

@@ -10,7 +10,7 @@ from pydantic.alias_generators import to_snake
 from structlog.typing import EventDict
 
 from domain.errors import InvalidInput
-from domain.progress import handoff_id_of
+from domain.workflows import handoff_id_of
 from store.transaction import Tx
 
 log = structlog.get_logger()
@@ -71,6 +71,6 @@ def _name_the_handoff(_: object, __: str, line: EventDict) -> EventDict:
     return line
 
 
-def log_facts(tx: Tx) -> None:
-    for fact in tx.facts:
-        log.info(fact.name, **{_NAMES[name]: value for name, value in fact.fields.items() if name in _NAMES})
+def log_observations(tx: Tx) -> None:
+    for seen in tx.observations:
+        log.info(seen.name, **{_NAMES[name]: value for name, value in seen.fields.items() if name in _NAMES})

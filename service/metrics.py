@@ -19,9 +19,10 @@ from starlette.routing import Route
 from domain.auto_accept import Reason
 from domain.events import EventType
 from domain.handoffs import Status
+from domain.records import Observation
 from store import gauges
 from store.database import Database, DatabaseUnavailable
-from store.transaction import Fact, Tx
+from store.transaction import Tx
 
 _DECISIONS = {f"handoff.{status}": status for status in Status if status != Status.OFFERED}
 _SECONDS = (0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 15, 60, 300, 3600)
@@ -66,17 +67,17 @@ class Metrics:
             self._events.labels(type)
 
     def count(self, tx: Tx) -> None:
-        for fact in tx.facts:
-            if fact.name == EventType.OFFERED:
-                self._offers.labels(fact.fields["actor"]["kind"]).inc()
-            elif fact.name in _DECISIONS:
-                self._decisions.labels(_DECISIONS[fact.name], fact.fields["actor"]["kind"]).inc()
-            elif fact.name == Fact.JUDGED:
-                self._verdicts.labels(fact.fields.get("motivo", "aceito")).inc()
-            elif fact.name == Fact.TIME_TO_ACTIVE:
-                self._time_to_active.observe(fact.fields["seconds"])
+        for seen in tx.observations:
+            if seen.name == EventType.OFFERED:
+                self._offers.labels(seen.fields["actor"]["kind"]).inc()
+            elif seen.name in _DECISIONS:
+                self._decisions.labels(_DECISIONS[seen.name], seen.fields["actor"]["kind"]).inc()
+            elif seen.name == Observation.JUDGED:
+                self._verdicts.labels(seen.fields.get("motivo", "aceito")).inc()
+            elif seen.name == Observation.TIME_TO_ACTIVE:
+                self._time_to_active.observe(seen.fields["seconds"])
             else:
-                self._events.labels(fact.name).inc()
+                self._events.labels(seen.name).inc()
 
     async def render(self) -> bytes:
         try:

@@ -55,7 +55,7 @@ async def run(
             return
         listener, metrics = Listener(database.url), Metrics(database)
         dispatcher = Dispatcher(client, database)
-        database.observers += [dispatcher.after_commit, logs.log_facts, metrics.count]
+        database.observers += [dispatcher.after_commit, logs.log_observations, metrics.count]
         wiring = Wiring(settings, stop, database, client, listener, dispatcher, metrics)
         finishing, background = _parts(wiring, api, worker)
         if when_ready:

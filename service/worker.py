@@ -11,14 +11,12 @@ from temporalio.client import Client
 from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 
 from activities import git
-from activities.activation import Activation
 from activities.engine import Engine
-from activities.provisioning import Provisioning
-from activities.recording import Recording
+from activities.steps import Steps, as_activities
 from activities.volume import Volume
 from delivery.reconciler import Reconciler
 from delivery.webhooks import Notifier
-from domain.progress import TASK_QUEUE
+from domain.workflows import TASK_QUEUE
 from service import home
 from service.failure import Failure
 from service.lifetime import Part
@@ -26,8 +24,7 @@ from service.settings import Settings
 from service.wiring import Wiring
 from store.database import Database
 from workflows.claim import ClaimWorkflow
-from workflows.handoff import HandoffWorkflow
-from workflows.job import JobWorkflow
+from workflows.handoff import DirectStartWorkflow, HandoffWorkflow
 
 GRACE = timedelta(seconds=5)
 
@@ -42,22 +39,13 @@ def open_engine(settings: Settings) -> Engine:
 
 
 def build_worker(settings: Settings, client: Client, database: Database, engine: Engine) -> Worker:
-    recording = Recording(database, settings.required("signal_secret"))
     volume = Volume(settings.repositories, settings.home)
     volume.note_unless_replaced()
     return Worker(
         client,
         task_queue=TASK_QUEUE,
-        workflows=[HandoffWorkflow, JobWorkflow, ClaimWorkflow],
-        activities=[
-            recording.record_offer,
-            recording.judge,
-            recording.apply_signals,
-            recording.refresh,
-            recording.record_cancel,
-            Provisioning(database, volume).provision,
-            Activation(database, engine).activate,
-        ],
+        workflows=[HandoffWorkflow, DirectStartWorkflow, ClaimWorkflow],
+        activities=as_activities(Steps(database, volume, engine, settings.required("signal_secret"))),
         # The sandbox imports modules anew for each run. The import rules and sandboxed replay tests stand in.
         workflow_runner=UnsandboxedWorkflowRunner(),
         # Left to itself, the SDK spends a second of each start hashing every loaded module for one.

@@ -1,25 +1,18 @@
-"""What the engine writes: events, business rules, stories and the module map."""
+"""Business rules, stories and the module map."""
 
 from uuid import UUID, uuid4
 
-from pydantic import ValidationError
 from sqlalchemy import ARRAY, Text, Uuid, any_, bindparam, cast, func, insert, select
 
 from domain.backlog import (
-    BusinessRule,
     Coverage,
     ModuleMap,
     NewModuleMap,
-    NewStory,
     Story,
     Tally,
     compute_coverage,
     tally,
 )
-from domain.errors import InvalidInput, explain
-from domain.events import BUSINESS_RULE, RESERVED_TYPES, Event, NewEvent
-from domain.handoffs import Actor
-from store import events, sessions
 from store.schema import business_rules, module_maps, stories, story_rules
 from store.transaction import Tx
 
@@ -54,44 +47,34 @@ def coverage_tally(tx: Tx, project_id: UUID) -> Tally:
     return tally({row[0]: row[1] for row in tx.all(_RULES_BY_CITING_STORIES, project=project_id)})
 
 
-def add_event(tx: Tx, session_id: UUID, new: NewEvent) -> Event:
-    if new.type.strip().lower() in RESERVED_TYPES:
-        raise InvalidInput("type", f"only Handoff itself logs {new.type}", "reserved_event_type")
-    sessions.lock_open(tx, new.project_id, session_id)
-    event = events.append(tx, session_id, new.type, Actor.agent(new.actor_id), new.payload)
-    if new.type == BUSINESS_RULE:
-        try:
-            rule = BusinessRule.model_validate(new.payload)
-        except ValidationError as error:
-            field, cause = explain(error.errors()[0])
-            raise InvalidInput(f"payload.{field}", cause) from None
-        tx.execute(insert(business_rules), id=event.id, project_id=new.project_id, title=rule.title)
-    return event
+def add_rule(tx: Tx, project_id: UUID, event_id: UUID, title: str) -> None:
+    tx.execute(insert(business_rules), id=event_id, project_id=project_id, title=title)
 
 
-def add_story(tx: Tx, session_id: UUID, new: NewStory) -> Story:
-    sessions.lock_open(tx, new.project_id, session_id)
-    cited = list(dict.fromkeys(new.business_rule_ids))
-    known = {row.id for row in tx.all(_KNOWN_RULES, project=new.project_id, rules=cited)}
-    for rule_id in cited:
-        if rule_id not in known:
-            cause = f"{rule_id} is no business rule of this project"
-            raise InvalidInput("businessRuleIds", cause, "unknown_business_rule")
-    values = {"id": uuid4(), "project_id": new.project_id, "session_id": session_id, "title": new.title}
-    row = tx.one(insert(stories).returning(stories), **values)
+def unknown_rules(tx: Tx, project_id: UUID, rule_ids: list[UUID]) -> list[UUID]:
+    known = {row.id for row in tx.all(_KNOWN_RULES, project=project_id, rules=rule_ids)}
+    return [each for each in rule_ids if each not in known]
+
+
+def add_story(tx: Tx, project_id: UUID, session_id: UUID, title: str, cited: list[UUID]) -> Story:
+    row = tx.one(
+        insert(stories).returning(stories),
+        id=uuid4(),
+        project_id=project_id,
+        session_id=session_id,
+        title=title,
+    )
     tx.execute(_CITE, rules=cited, story=row.id)
     return Story(**row._asdict(), business_rule_ids=cited)
 
 
-def add_module_map(tx: Tx, session_id: UUID, new: NewModuleMap) -> ModuleMap:
-    sessions.lock_open(tx, new.project_id, session_id)
-    row = tx.one(
-        insert(module_maps).returning(module_maps),
-        project_id=new.project_id,
-        version=tx.scalar(_LATEST_VERSION, project=new.project_id) + 1,
-        modules=[module.model_dump() for module in new.modules],
+def add_module_map(tx: Tx, new: NewModuleMap) -> ModuleMap:
+    version = tx.scalar(_LATEST_VERSION, project=new.project_id) + 1
+    return ModuleMap(
+        **tx.one(
+            insert(module_maps).returning(module_maps), version=version, **new.model_dump(by_alias=False)
+        )._asdict()
     )
-    return ModuleMap(**row._asdict())
 
 
 def module_names(tx: Tx, project_id: UUID) -> list[str] | None:

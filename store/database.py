@@ -8,7 +8,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 import psycopg
 from sqlalchemy import Engine, create_engine, exc
 
-from domain.errors import NotOffered, Refusal
+from domain.errors import Refusal
 from domain.pipeline import Pipeline
 from store.transaction import Tx
 
@@ -29,6 +29,15 @@ CONNECTION_OPTIONS: dict[str, Any] = {
 class DatabaseUnavailable(Refusal):
     def __init__(self) -> None:
         super().__init__(503, "database_unavailable", "The database is not answering. Try again shortly.")
+
+
+class DatabaseFault(Exception):
+    """Without the driver's details, which quote rows and values and so would put them into logs."""
+
+    def __init__(self, error: BaseException | None) -> None:
+        quotes_nothing = isinstance(error, psycopg.Error) and not isinstance(error, psycopg.DataError)
+        said = str(error).partition("\n")[0] if quotes_nothing else None
+        super().__init__(": ".join(filter(None, (type(error).__name__, said))))
 
 
 def connect(url: str, size: int = 1) -> Engine:
@@ -80,23 +89,19 @@ class Database:
                 tx, result = await loop.run_in_executor(self._threads, self._transact, engine, work)
         except (TimeoutError, exc.OperationalError, exc.InterfaceError) as error:
             raise DatabaseUnavailable from error
+        except exc.DBAPIError as error:
+            raise DatabaseFault(error.orig).with_traceback(error.__traceback__) from None
         for observe in self.observers:
             observe(tx)
-        if isinstance(result, NotOffered):
-            raise result
         return result
 
     def _transact(
         self, engine: Engine, work: Callable[[Tx], T], *, may_reconnect: bool = True
-    ) -> tuple[Tx, T | NotOffered]:
+    ) -> tuple[Tx, T]:
         with engine.connect() as connection:
             tx = Tx(connection, self.pipeline, self._notifies)
-            result: T | NotOffered
             try:
                 result = work(tx)
-            except NotOffered as lost:
-                # A decision that came too late has recorded the expiry that beat it, and that stands.
-                result = lost
             except exc.DBAPIError as error:
                 # A pooled connection that outlived the server. Nothing was committed on it.
                 if not (error.connection_invalidated and may_reconnect):

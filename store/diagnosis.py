@@ -1,66 +1,66 @@
 """What an operator should look at: work that is stuck or has failed, across all projects."""
 
-from collections.abc import Sequence
+from collections.abc import Callable
 from datetime import timedelta
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
+from uuid import UUID
 
-from sqlalchemy import ColumnElement, and_, case, exists, func, select, text
+from sqlalchemy import ColumnElement, Select, case, exists, func, select, text
 
-from store import handoffs, schema
+from domain.records import Activation, HandoffRecord
+from store import activations, handoffs, schema
 from store.transaction import Row, Tx
 
-_j, _h, _r = schema.jobs.c, schema.handoffs.c, schema.project_repositories.c
-_other = schema.jobs.alias("other").c
+T = TypeVar("T")
+# The oldest few, each with its age, and how many there are in all.
+Oldest = tuple[list[tuple[T, timedelta]], int]
 
-# Literals, so that the partial index is used.
-IS_UNDER_WAY = text("jobs.stage IN ('provisioning', 'activating')")
-_IS_FAILED = text("jobs.stage = 'failed'")
+_a, _h, _r = schema.activations.c, schema.handoffs.c, schema.project_repositories.c
 
 # A new error updates the row, and is no progress.
-WAITING_SINCE = case((_j.last_error.is_(None), _j.updated_at), else_=_j.created_at)
-
-# It failed in a session that is still open, and nothing has taken its place since.
-NEEDS_MENDING = and_(
-    _IS_FAILED,
-    exists().where(schema.sessions.c.id == _j.session_id, schema.sessions.c.status == "active"),
-    ~exists().where(_other.project_id == _j.project_id, _other.agent == _j.agent, _other.live),
-    ~exists().where(
-        _other.session_id == _j.session_id,
-        _other.agent.is_not_distinct_from(_j.agent),
-        _other.updated_at > _j.updated_at,
-    ),
-)
+WAITING_SINCE = case((_a.last_error.is_(None), _a.updated_at), else_=_a.created_at)
 
 
-def _oldest_first(tx: Tx, columns: Any, since: ColumnElement[Any], limit: int, *where: Any) -> Sequence[Row]:
-    """Each row has its `age`, and the `total` of rows before the limit."""
-    query = select(*columns, (func.now() - since).label("age"), func.count().over().label("total"))
-    return tx.all(query.where(*where).order_by(since).limit(limit))
+class LocalRepository(NamedTuple):
+    project_id: UUID
+    origin: str
+    url: str
 
 
-def stuck_starts(tx: Tx, after: timedelta, limit: int) -> Sequence[Row]:
-    return _oldest_first(tx, _j, WAITING_SINCE, limit, IS_UNDER_WAY, func.now() - after > WAITING_SINCE)
+def _oldest(
+    tx: Tx,
+    query: Select[*tuple[Any, ...]],
+    since: ColumnElement[Any],
+    limit: int,
+    item: Callable[[Tx, Row], T],
+) -> Oldest[T]:
+    counted = query.add_columns((func.now() - since).label("age"), func.count().over().label("total"))
+    rows = tx.all(counted.order_by(since).limit(limit))
+    return [(item(tx, row), row.age) for row in rows], rows[0].total if rows else 0
 
 
-def failed_starts(tx: Tx, limit: int) -> Sequence[Row]:
-    return _oldest_first(tx, _j, _j.updated_at, limit, NEEDS_MENDING)
+def stuck_starts(tx: Tx, after: timedelta, limit: int) -> Oldest[Activation]:
+    stuck = activations.ROWS.where(activations.IS_UNDER_WAY, func.now() - after > WAITING_SINCE)
+    return _oldest(tx, stuck, WAITING_SINCE, limit, activations.from_row)
 
 
-def overdue_offers(tx: Tx, after: timedelta, limit: int) -> Sequence[Row]:
-    columns = _h["id", "project_id", "to_agent"]
-    return _oldest_first(
-        tx, columns, _h.expires_at, limit, handoffs.IS_OFFERED, _h.expires_at < func.now() - after
+def failed_starts(tx: Tx, limit: int) -> Oldest[Activation]:
+    return _oldest(
+        tx, activations.ROWS.where(activations.NEEDS_A_PERSON), _a.updated_at, limit, activations.from_row
     )
 
 
-def failed_provisioning(tx: Tx, limit: int) -> Sequence[Row]:
-    bootstraps = schema.repo_bootstraps.c
-    return tx.all(
-        select(bootstraps.project_id, bootstraps.last_error, func.count().over().label("total"))
-        .where(bootstraps.status == "failed", ~exists().where(_r.project_id == bootstraps.project_id))
-        .order_by(bootstraps.project_id)
-        .limit(limit)
-    )
+def overdue_offers(tx: Tx, after: timedelta, limit: int) -> Oldest[HandoffRecord]:
+    overdue = handoffs.ROWS.where(handoffs.IS_OFFERED, _h.expires_at < func.now() - after)
+    return _oldest(tx, overdue, _h.expires_at, limit, handoffs.from_row)
+
+
+def failed_provisioning(tx: Tx, limit: int) -> Oldest[tuple[UUID, str]]:
+    """Each project that has no repository, and its last error."""
+    tried = schema.repo_bootstraps.c
+    failed = select(tried.project_id, tried.last_error).join(schema.projects)
+    failed = failed.where(tried.status == "failed", ~exists().where(_r.project_id == tried.project_id))
+    return _oldest(tx, failed, schema.projects.c.created_at, limit, lambda _, row: (row[0], row[1]))
 
 
 def last_webhook_error(tx: Tx) -> str | None:
@@ -70,8 +70,9 @@ def last_webhook_error(tx: Tx) -> str | None:
     return error
 
 
-def local_repositories(tx: Tx) -> Sequence[Row]:
-    return tx.all(select(*_r["project_id", "origin", "url"]).where(_r.provider == "local"))
+def local_repositories(tx: Tx) -> list[LocalRepository]:
+    rows = tx.all(select(*_r[LocalRepository._fields]).where(_r.provider == "local"))
+    return [LocalRepository(*row) for row in rows]
 
 
 def server_version(tx: Tx) -> str:

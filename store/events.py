@@ -5,15 +5,17 @@ from uuid import UUID, uuid4
 
 from sqlalchemy import bindparam, func, insert, select, text
 
-from domain.events import RESERVED_TYPES, Event
+from domain.events import Event
 from domain.handoffs import Actor
 from domain.wire import Page
 from store.paging import Window, page
 from store.schema import events
-from store.transaction import Fact, Row, Tx
+from store.transaction import Tx
 
 # Each notice on this channel is a topic and, after a space, the type of what happened to it.
 CHANNEL = "handoff"
+# Under the project's id, for provisioning by hand, which has no session to log in.
+PROVISIONING_ENDED = "provisioning.ended"
 
 _in_session = events.c.session_id == bindparam("session")
 _APPEND = (
@@ -36,14 +38,7 @@ def append(tx: Tx, session_id: UUID, type: str, actor: Actor, payload: dict[str,
     """The caller holds the project's lock: that is what keeps `seq` in order and without gaps."""
     entry = {"id": uuid4(), "type": type, "actor": actor.model_dump(), "payload": payload}
     stored = tx.one(_APPEND, session=session_id, notice=f"{session_id} {type}", **entry)
-    if type in RESERVED_TYPES:
-        tx.facts.append(Fact(type, {**payload, "sessionId": str(session_id), "actor": entry["actor"]}))
     return Event(session_id=session_id, seq=stored.seq, created_at=stored.created_at, **entry)
-
-
-def about(handoff_id: UUID | None, to_agent: str) -> dict[str, Any]:
-    """What every event of a handoff carries."""
-    return {"handoffId": str(handoff_id) if handoff_id else None, "toAgent": to_agent}
 
 
 def announce(tx: Tx, topic: object, what: str) -> None:
@@ -57,8 +52,5 @@ def last_activated_agent(tx: Tx, session_id: UUID) -> str | None:
 
 
 def after(tx: Tx, session_id: UUID, window: Window) -> Page[Event]:
-    return page(tx, select(events).where(events.c.session_id == session_id), events.c.seq, window, _event)
-
-
-def _event(row: Row) -> Event:
-    return Event.model_validate(row._asdict())
+    query = select(events).where(events.c.session_id == session_id)
+    return page(tx, query, events.c.seq, window, lambda row: Event(**row._asdict()))

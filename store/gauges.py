@@ -4,7 +4,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Float, cast, func, select
 
-from store import diagnosis, handoffs, schema
+from store import activations, diagnosis, handoffs, schema
 from store.transaction import Tx
 
 
@@ -25,15 +25,15 @@ GAUGES = {
     ),
     "starts_under_way": (
         "Starts that are provisioning or activating",
-        _count(schema.jobs, diagnosis.IS_UNDER_WAY),
+        _count(schema.activations, activations.IS_UNDER_WAY),
     ),
     "oldest_start_under_way_seconds": (
         "How long the slowest start has made no progress",
-        _oldest(diagnosis.WAITING_SINCE, diagnosis.IS_UNDER_WAY),
+        _oldest(diagnosis.WAITING_SINCE, activations.IS_UNDER_WAY),
     ),
     "failed_starts": (
         "Failed starts that a person can still mend",
-        _count(schema.jobs, diagnosis.NEEDS_MENDING),
+        _count(schema.activations, activations.NEEDS_A_PERSON),
     ),
     "undelivered_changes": ("Changes that Temporal has not been told of", _count(schema.outbox)),
     "oldest_undelivered_change_seconds": (

@@ -1,91 +1,139 @@
-"""Reading handoffs. A row here is a handoff with its job and its session's status."""
+"""Handoffs, each with its latest activation and the facts that its rules need."""
 
+from collections.abc import Collection
 from typing import Any, NamedTuple
 from uuid import UUID
 
-from sqlalchemy import and_, bindparam, exists, func, literal_column, select, text, update
-
-from domain import messages
-from domain.errors import NotFound
-from domain.handoffs import (
-    UNDER_WAY,
-    Handoff,
-    HandoffDetail,
-    HandoffReport,
-    OfferAnswer,
-    Outcome,
-    Stage,
-    Status,
-    Verdict,
+from pydantic import TypeAdapter
+from sqlalchemy import (
+    ARRAY,
+    Text,
+    and_,
+    any_,
+    bindparam,
+    exists,
+    func,
+    insert,
+    literal,
+    select,
+    union_all,
+    update,
 )
-from domain.progress import Progress
+
+from domain.errors import NotFound
+from domain.handoffs import Address, Stage, Status
+from domain.records import Facts, HandoffRecord, Rivals, Work
+from domain.repositories import Repository
 from domain.wire import Page
-from store import projects
+from domain.workflows import is_handoff_workflow
+from store import activations, projects, schema, sessions
 from store.paging import Window, page
-from store.schema import handoffs, jobs, project_repositories, sessions
-from store.transaction import Row, Tx
+from store.transaction import Row, Tx, as_columns, is_any_of
 
-# A literal, so that a prepared statement can use the partial index.
-IS_OFFERED = text("handoffs.status = 'offered'")
+_h, _a, _r = schema.handoffs.c, schema.activations.c, schema.project_repositories.c
+_RECORD = TypeAdapter(HandoffRecord)
 
+IS_OFFERED = is_any_of(_h.status, [Status.OFFERED])
 ROWS = (
     select(
-        *(column for column in handoffs.c if column.name not in ("context", "updated_at")),
-        func.greatest(handoffs.c.updated_at, jobs.c.updated_at).label("updated_at"),
-        *jobs.c["stage", "generation", "last_error", "stopped", "revive", "retried_by"],
-        (sessions.c.status == literal_column("'active'")).label("session_open"),
-        sessions.c.created_by.label("opener"),
-        exists().where(project_repositories.c.project_id == handoffs.c.project_id).label("has_repository"),
-        func.clock_timestamp().label("now"),
+        *(column for column in _h if column.name != "context"),
+        func.to_json(schema.activations.table_valued()).label("activation"),
+        *sessions.fact_columns(_h.project_id),
     )
-    .join_from(handoffs, sessions, sessions.c.id == handoffs.c.session_id)
-    .outerjoin(jobs, jobs.c.id == handoffs.c.id)
+    .join_from(schema.handoffs, schema.sessions, schema.sessions.c.id == _h.session_id)
+    .outerjoin(schema.activations, and_(_a.workflow_id == _h.workflow_id, ~_a.replaced))
 )
-BY_ID = ROWS.where(handoffs.c.id == bindparam("handoff"))
-_BY_WORKFLOW = ROWS.where(handoffs.c.workflow_id == bindparam("workflow"))
-IS_PENDING_TO = and_(
-    handoffs.c.project_id == bindparam("project"), handoffs.c.to_agent == bindparam("agent"), IS_OFFERED
+_this = _h.id == bindparam("handoff")
+_BY_ID = ROWS.where(_this)
+_CONTEXT = select(_h.context).where(_this)
+_INSERT, _UPDATE = insert(schema.handoffs), update(schema.handoffs).where(_this)
+_MAY_CHANGE = ("status", "decided_by", "note", "verdict", "replaced_by", "remind_at", "updated_at")
+
+_is_pending = and_(_h.project_id == bindparam("project"), _h.to_agent == bindparam("agent"), IS_OFFERED)
+_is_live = and_(_a.project_id == bindparam("project"), _a.agent == bindparam("agent"), _a.live)
+_HAS_RIVALS = sessions.FACTS.add_columns(exists().where(_is_pending), exists().where(_is_live))
+_PENDING, _LIVE = ROWS.where(_is_pending), activations.ROWS.where(_is_live)
+
+_repository = select(func.to_json(schema.project_repositories.table_valued())).where(
+    _r.project_id == _a.project_id
 )
-_PENDING = ROWS.where(IS_PENDING_TO)
-_CONTEXT = select(handoffs.c.context).where(handoffs.c.id == bindparam("handoff"))
-_UPDATE = (
-    update(handoffs).where(handoffs.c.id == bindparam("handoff")).values(updated_at=func.clock_timestamp())
-)
+# By whether the workflow is a handoff's.
+_WORK = {
+    True: ROWS.where(_h.workflow_id == bindparam("workflow")),
+    False: activations.ROWS.where(_a.workflow_id == bindparam("workflow")),
+}
+_TO_START = {
+    True: _WORK[True].add_columns(_h.context, _repository.scalar_subquery()),
+    False: _WORK[False].add_columns(literal(None), _repository.scalar_subquery()),
+}
+
+_OPEN = union_all(
+    select(_h.workflow_id, _h.status, func.coalesce(_h.expires_at < func.now(), False).label("urgent")).where(
+        IS_OFFERED
+    ),
+    select(_a.workflow_id, _a.stage, ~_a.awaits_retry).where(activations.IS_OPEN),
+).subquery()
 
 
-class Address(NamedTuple):
-    """A handoff as a URL names it. It is found only if all three belong together."""
-
-    project_id: UUID
-    session_id: UUID
-    handoff_id: UUID
-
-
-def by_id(tx: Tx, handoff_id: UUID) -> Row:
-    return tx.one(BY_ID, handoff=handoff_id)
+class OpenWorkflow(NamedTuple):
+    workflow_id: str
+    state: str
+    # Accepted, or overdue.
+    urgent: bool
 
 
-def by_workflow(tx: Tx, workflow_id: str) -> Row:
-    row = tx.first(_BY_WORKFLOW, workflow=workflow_id)
-    if row is None:
+def from_row(tx: Tx, row: Row) -> HandoffRecord:
+    facts = sessions.facts_in(tx, row)
+    latest = row.activation and activations.record(row.activation, facts)
+    return _RECORD.validate_python(row._asdict() | {"facts": facts, "activation": latest})
+
+
+def find(tx: Tx, handoff_id: UUID) -> HandoffRecord | None:
+    row = tx.first(_BY_ID, handoff=handoff_id)
+    return from_row(tx, row) if row else None
+
+
+def get(tx: Tx, handoff_id: UUID) -> HandoffRecord:
+    return from_row(tx, tx.one(_BY_ID, handoff=handoff_id))
+
+
+def at(tx: Tx, address: Address) -> HandoffRecord:
+    found = find(tx, address.id)
+    if found is None or (found.facts.project_id, found.facts.session_id, found.id) != address:
         raise NotFound("handoff")
-    return row
+    return found
 
 
-def at(tx: Tx, address: Address) -> Row:
-    row = tx.first(BY_ID, handoff=address.handoff_id)
-    if row is None or Address(row.project_id, row.session_id, row.id) != address:
-        raise NotFound("handoff")
-    return row
+def work(tx: Tx, workflow_id: str) -> Work:
+    return _work(tx, _WORK, workflow_id)[0]
 
 
-def lock(tx: Tx, address: Address) -> Row:
-    tx.lock(address.project_id)
-    return at(tx, address)
+def lock_work(tx: Tx, workflow_id: str) -> Work:
+    tx.lock(work(tx, workflow_id).facts.project_id)
+    return work(tx, workflow_id)
 
 
-def pending_to(tx: Tx, project_id: UUID, agent: str) -> Row | None:
-    return tx.first(_PENDING, project=project_id, agent=agent)
+def to_start(tx: Tx, workflow_id: str) -> tuple[Work, dict[str, Any] | None, Repository | None]:
+    """With the context and the project's repository, on the same trip."""
+    found, (*_, context, repository) = _work(tx, _TO_START, workflow_id)
+    return found, context, repository and Repository(**repository)
+
+
+def _work(tx: Tx, queries: dict[bool, Any], workflow_id: str) -> tuple[Work, Row]:
+    is_handoff = is_handoff_workflow(workflow_id)
+    if (row := tx.first(queries[is_handoff], workflow=workflow_id)) is None:
+        raise NotFound("handoff" if is_handoff else "activation")
+    return from_row(tx, row) if is_handoff else activations.from_row(tx, row), row
+
+
+def rivals(tx: Tx, project_id: UUID, session_id: UUID | None, agent: str) -> tuple[Facts, Rivals]:
+    """Mostly there are none, which one statement finds out."""
+    target = {"project": project_id, "session": session_id, "agent": agent}
+    row = sessions.found(tx.first(_HAS_RIVALS, **target))
+    *_, has_pending, is_live = row
+    pending = from_row(tx, tx.one(_PENDING, **target)) if has_pending else None
+    live = activations.from_row(tx, tx.one(_LIVE, **target)) if is_live else None
+    return sessions.facts_in(tx, row), Rivals(pending, live)
 
 
 def context_of(tx: Tx, handoff_id: UUID) -> dict[str, Any] | None:
@@ -93,78 +141,54 @@ def context_of(tx: Tx, handoff_id: UUID) -> dict[str, Any] | None:
     return context
 
 
-def change(tx: Tx, handoff_id: UUID, **values: Any) -> None:
-    tx.execute(_UPDATE, handoff=handoff_id, **values)
+def add(tx: Tx, handoff: HandoffRecord, context: dict[str, Any] | None) -> None:
+    where = {"project_id": handoff.facts.project_id, "session_id": handoff.facts.session_id}
+    tx.execute(_INSERT, **as_columns(handoff, _h), **where, context=context)
 
 
-def is_overdue(row: Row) -> bool:
-    return bool(row.status == Status.OFFERED and row.expires_at and row.expires_at <= row.now)
+def put(tx: Tx, handoff: HandoffRecord) -> None:
+    tx.execute(_UPDATE, handoff=handoff.id, **as_columns(handoff, _MAY_CHANGE))
 
 
-def _fields(tx: Tx, row: Row) -> dict[str, Any]:
-    to_come = row.stage == Stage.PROVISIONING or (
-        row.status == Status.OFFERED and row.to_agent in tx.pipeline.doors
-    )
-    return {**row._asdict(), "will_provision": to_come and not row.has_repository}
+def of_session(tx: Tx, session_id: UUID, *conditions: Any) -> list[HandoffRecord]:
+    query = ROWS.where(_h.session_id == session_id, *conditions).order_by(_h.position)
+    return [from_row(tx, row) for row in tx.all(query)]
 
 
-def view(tx: Tx, row: Row) -> Handoff:
-    return Handoff.model_validate(_fields(tx, row))
+def pending_in(tx: Tx, session_id: UUID) -> list[HandoffRecord]:
+    return of_session(tx, session_id, IS_OFFERED)
 
 
-def answer(tx: Tx, row: Row, outcome: Outcome, verdict: Verdict | None = None) -> OfferAnswer:
-    """What an offer request is told. `verdict` is its own, where that is not the handoff's latest."""
-    handoff = view(tx, row)
-    own = verdict or handoff.verdict
-    message = messages.advise(tx.pipeline, handoff, own, session_open=row.session_open)
-    fields: dict[str, Any] = vars(handoff) | {"verdict": own}
-    return OfferAnswer.model_construct(**fields, outcome=outcome, message=message)
+def last_accepted(tx: Tx, session_id: UUID, agent: str) -> HandoffRecord | None:
+    query = ROWS.where(_h.session_id == session_id, _h.to_agent == agent, _h.status == Status.ACCEPTED)
+    row = tx.first(query.order_by(_h.position.desc()).limit(1))
+    return from_row(tx, row) if row else None
 
 
-def progress(tx: Tx, row: Row) -> Progress:
-    offered = row.status == Status.OFFERED
-    awaits_retry = row.stage == Stage.FAILED and row.session_open and not row.stopped
-    return Progress(
-        workflow_id=row.workflow_id,
-        project_id=row.project_id,
-        title=f"{tx.pipeline.name_of(row.from_agent)} → {tx.pipeline.name_of(row.to_agent)}",
-        agent=row.to_agent,
-        state=row.stage or row.status,
-        stage=row.stage,
-        generation=row.generation,
-        open=offered or row.stage in UNDER_WAY or awaits_retry,
-        needs_judging=not row.manual and row.verdict is None,
-        revive=bool(row.revive),
-        wake_at=min(filter(None, (row.expires_at, row.remind_at)), default=None) if offered else None,
-        answer=answer(tx, row, Outcome(row.outcome)),
-    )
-
-
-def get(tx: Tx, handoff_id: UUID) -> Handoff:
-    return view(tx, by_id(tx, handoff_id))
-
-
-def report(tx: Tx, address: Address) -> HandoffReport:
-    row = at(tx, address)
-    detail = HandoffDetail(**_fields(tx, row), context=context_of(tx, row.id))
-    message = messages.advise(tx.pipeline, detail, detail.verdict, session_open=row.session_open)
-    return HandoffReport(**vars(detail), message=message)
-
-
-def of_session(tx: Tx, session_id: UUID) -> list[Handoff]:
-    rows = tx.all(ROWS.where(handoffs.c.session_id == session_id).order_by(handoffs.c.position))
-    return [view(tx, row) for row in rows]
+def states_of(tx: Tx, project_id: UUID, agents: Collection[str]) -> set[tuple[str, str]]:
+    """The target and the state of each of the project's handoffs to these agents."""
+    query = ROWS.with_only_columns(_h.to_agent, func.coalesce(_a.stage, _h.status)).distinct()
+    return {
+        (row[0], row[1]) for row in tx.all(query.where(_h.project_id == project_id, _h.to_agent.in_(agents)))
+    }
 
 
 def visible_to(
     tx: Tx, user_id: str, state: Status | Stage | None, id_prefix: str | None, window: Window
-) -> Page[Handoff]:
-    query = ROWS.where(handoffs.c.project_id.in_(projects.ids_visible_to(user_id)))
+) -> Page[HandoffRecord]:
+    query = ROWS.where(_h.project_id.in_(projects.ids_visible_to(user_id)))
     if state:
-        # A literal: how rare the state is decides the plan.
-        column = jobs.c.stage if isinstance(state, Stage) else handoffs.c.status
-        query = query.where(column == literal_column(f"'{state.value}'"))
+        query = query.where(is_any_of(_a.stage if isinstance(state, Stage) else _h.status, [state]))
     if id_prefix:
         digits = id_prefix.replace("-", "")
-        query = query.where(handoffs.c.id.between(UUID(digits.ljust(32, "0")), UUID(digits.ljust(32, "f"))))
-    return page(tx, query, handoffs.c.position, window, lambda row: view(tx, row))
+        query = query.where(_h.id.between(UUID(digits.ljust(32, "0")), UUID(digits.ljust(32, "f"))))
+    return page(tx, query, _h.position, window, lambda row: from_row(tx, row))
+
+
+def open_workflows(
+    tx: Tx, among: Collection[str] | None = None, *, only_urgent: bool = False
+) -> list[OpenWorkflow]:
+    query = select(_OPEN).where(_OPEN.c.urgent) if only_urgent else select(_OPEN)
+    if among is not None:
+        query = query.where(_OPEN.c.workflow_id == any_(literal(list(among), ARRAY(Text))))
+    return [OpenWorkflow(*row) for row in tx.all(query)]

@@ -34,8 +34,7 @@ class Keyed:
 def once(tx: Tx, request: Keyed | None, result_type: type[M], work: Callable[[Tx], M]) -> M:
     if request is None:
         return work(tx)
-    # Taken before any project's lock and never after one, so the two cannot deadlock.
-    tx.lock(uuid5(NAMESPACE_URL, f"{request.scope} {request.key}"))
+    tx.lock_request(uuid5(NAMESPACE_URL, f"{request.scope} {request.key}"))
     fingerprint = sha256(canonical_json(request.body).encode()).hexdigest()
     if earlier := tx.first(_EARLIER, scope=request.scope, key=request.key):
         if earlier.fingerprint != fingerprint:

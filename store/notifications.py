@@ -1,33 +1,33 @@
 """Webhook notifications, queued in the transaction of the fact that they report."""
 
-from collections.abc import Sequence
-from datetime import timedelta
+from datetime import datetime, timedelta
+from typing import Any, NamedTuple
 from uuid import UUID, uuid4
 
 from sqlalchemy import delete, func, insert, select, update
 
-from domain import messages
-from store import events, handoffs
+from store import events
 from store.schema import notifications
-from store.transaction import Row, Tx
+from store.transaction import Tx
 
-REMINDER = "handoff.reminder"
 # The listener's topic for a newly queued notification.
 QUEUED = "notifications"
 
 
-def queue(tx: Tx, type: str, handoff_id: UUID) -> None:
-    if not tx.notifies:
-        return
-    row = handoffs.by_id(tx, handoff_id)
-    handoff = handoffs.view(tx, row)
-    message = messages.describe(tx.pipeline, handoff, session_open=row.session_open)
-    data = {"handoff": handoff.model_dump(mode="json"), "message": message}
+class Notification(NamedTuple):
+    id: UUID
+    type: str
+    data: dict[str, Any]
+    attempts: int
+    created_at: datetime
+
+
+def queue(tx: Tx, type: str, data: dict[str, Any]) -> None:
     tx.execute(insert(notifications), id=uuid4(), type=type, data=data)
     events.announce(tx, QUEUED, type)
 
 
-def claim(tx: Tx, limit: int, lease: timedelta) -> Sequence[Row]:
+def claim(tx: Tx, limit: int, lease: timedelta) -> list[Notification]:
     """Those that are due. If the claimer dies, they are due again when the lease ends."""
     due = (
         select(notifications.c.id)
@@ -37,12 +37,13 @@ def claim(tx: Tx, limit: int, lease: timedelta) -> Sequence[Row]:
         .with_for_update(skip_locked=True)
         .cte()
     )
-    return tx.all(
+    claimed = tx.all(
         update(notifications)
         .where(notifications.c.id == due.c.id)
         .values(due_at=func.now() + lease, attempts=notifications.c.attempts + 1)
-        .returning(notifications)
+        .returning(*notifications.c[Notification._fields])
     )
+    return [Notification(*row) for row in claimed]
 
 
 def postpone(tx: Tx, notification_id: UUID, delay: timedelta, error: str) -> None:

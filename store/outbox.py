@@ -8,6 +8,7 @@ from uuid import uuid4
 from sqlalchemy import ARRAY, Boolean, Text, Uuid, any_, bindparam, delete, func, select, text, update
 from sqlalchemy.dialects.postgresql import insert
 
+from domain.workflows import WorkflowState
 from store.schema import outbox
 from store.transaction import Change, Tx
 
@@ -37,11 +38,9 @@ _CONFIRM = delete(outbox).where(_unchanged)
 _POSTPONE = update(outbox).where(_unchanged).values(queued_at=func.now())
 
 
-def put(tx: Tx, workflow_id: str, *, urgent: bool = True, at_once: bool = True, **how: Any) -> None:
+def put(tx: Tx, workflow_id: str, start: WorkflowState | None, *, urgent: bool, at_once: bool) -> None:
     """`at_once=False` leaves it to a later transaction, or else to the reconciler."""
-    if workflow_id == tx.own_workflow:
-        return
-    change = Change(workflow_id, uuid4(), **how)
+    change = Change(workflow_id, uuid4(), start)
     tx.execute(_PUT, workflow_id=workflow_id, token=change.token, urgent=urgent)
     if at_once:
         tx.changes[workflow_id] = change

@@ -7,26 +7,24 @@ from sqlalchemy import (
     CompoundSelect,
     Select,
     Table,
-    Text,
     and_,
     bindparam,
-    cast,
     delete,
     exists,
-    func,
+    insert,
     select,
     union,
+    update,
 )
-from sqlalchemy.dialects.postgresql import insert
 
-from domain.errors import Conflict, NotFound
+from domain.errors import NotFound
 from domain.projects import Project, Workspace
 from domain.roles import Role, effective_role, require, role_over_members
 from domain.wire import Page
 from store import events
 from store.paging import Window, page
 from store.schema import project_members, projects, sessions, workspace_members, workspaces
-from store.transaction import Row, Tx
+from store.transaction import Row, Tx, upsert
 
 
 def roles_of(user_id: str) -> UUID:
@@ -54,29 +52,14 @@ _PROJECT_AND_SESSION = _PROJECT.add_columns(
 )
 
 
-# One lock for all the roles in a workspace, always taken last. A write that rests on a role shares it, and a
-# change of a role takes it alone. So once a removal has answered, nothing is done on the old role.
-_ROLES_KEY = 1, func.hashtext(cast(projects.c.workspace_id, Text))
-_SHARE_ROLES = select(func.pg_advisory_xact_lock_shared(*_ROLES_KEY)).where(
-    projects.c.id == bindparam("project")
-)
-
-
-def _take_roles(tx: Tx, workspace_id: UUID) -> None:
-    tx.execute(select(func.pg_advisory_xact_lock(1, func.hashtext(str(workspace_id)))))
-
-
 def role_in(tx: Tx, project_id: UUID, user_id: str) -> Role | None:
-    """In a write, it stays true until the commit."""
-    if tx.connection.get_execution_options().get("isolation_level") != "AUTOCOMMIT":
-        tx.lock(project_id)
-        tx.execute(_SHARE_ROLES, project=project_id)
     row = tx.first(_PROJECT, project=project_id, user=user_id)
     return effective_role(row.project_role, row.workspace_role) if row else None
 
 
 def lock_as(tx: Tx, project_id: UUID, user_id: str, needed: Role) -> None:
     """Begins a person's write. The role that let the request in may have gone while it waited."""
+    tx.lock(project_id)
     require(role_in(tx, project_id, user_id), needed)
 
 
@@ -139,31 +122,38 @@ def create_project(tx: Tx, workspace_id: UUID, name: str, user_id: str) -> Proje
     return get(tx, project_id, user_id)
 
 
-def set_project_role(tx: Tx, project_id: UUID, user_id: str, role: Role | None, by: str) -> None:
-    workspace_id = tx.scalar(select(projects.c.workspace_id).where(projects.c.id == project_id))
-    _take_roles(tx, workspace_id)
-    require_manager(tx, project_id, by)
+def keep_budget(tx: Tx, project_id: UUID, budget: int | None) -> int | None:
+    """With none, the stored one stays."""
+    stored = projects.c.task_budget_micros
+    change = update(projects).filter_by(id=project_id).values({stored: stored if budget is None else budget})
+    kept: int | None = tx.scalar(change.returning(stored))
+    return kept
+
+
+def workspace_of(tx: Tx, project_id: UUID) -> UUID:
+    workspace_id: UUID = tx.scalar(select(projects.c.workspace_id).filter_by(id=project_id))
+    return workspace_id
+
+
+def has_owner(tx: Tx, workspace_id: UUID) -> bool:
+    return bool(tx.first(select(workspace_members).filter_by(workspace_id=workspace_id, role=Role.OWNER)))
+
+
+def set_project_role(tx: Tx, project_id: UUID, user_id: str, role: Role | None) -> None:
     _set_role(tx, project_members, {"project_id": project_id, "user_id": user_id}, role)
 
 
-def set_workspace_role(tx: Tx, workspace_id: UUID, user_id: str, role: Role | None, by: str) -> None:
-    _take_roles(tx, workspace_id)
-    require(role_in_workspace(tx, workspace_id, by), Role.OWNER, "workspace")
+def set_workspace_role(tx: Tx, workspace_id: UUID, user_id: str, role: Role | None) -> None:
+    """With none, their roles in its projects end too."""
     _set_role(tx, workspace_members, {"workspace_id": workspace_id, "user_id": user_id}, role)
     if role is None:
         inside = project_members.c.project_id.in_(select(projects.c.id).filter_by(workspace_id=workspace_id))
         tx.execute(delete(project_members).where(project_members.c.user_id == user_id, inside))
-    members = workspace_members.c
-    if not tx.scalar(
-        select(exists().where(members.workspace_id == workspace_id, members.role == Role.OWNER))
-    ):
-        raise Conflict("last_owner", "A workspace needs an owner. Make someone else an owner first.")
 
 
 def _set_role(tx: Tx, members: Table, key: dict[str, Any], role: Role | None) -> None:
     if role is None:
         tx.execute(delete(members).filter_by(**key))
     else:
-        upsert = insert(members).on_conflict_do_update(index_elements=list(key), set_={"role": role})
-        tx.execute(upsert, **key, role=role)
+        tx.execute(upsert(members, ["role"]), **key, role=role)
     events.announce(tx, roles_of(key["user_id"]), "changed")

@@ -3,20 +3,21 @@
 from typing import Literal
 from uuid import UUID
 
-from sqlalchemy import bindparam, delete, exists, or_, select, update
+from sqlalchemy import bindparam, delete, exists, select, update
 from sqlalchemy.dialects.postgresql import insert
 
-from domain.errors import Conflict
-from domain.handoffs import UNDER_WAY
-from domain.progress import JobKind
 from domain.repositories import Bootstrap, Location, Repository
-from domain.roles import Role
-from store import projects
-from store.schema import jobs, project_git_connections, project_repositories, repo_bootstraps
+from store.schema import project_git_connections, project_repositories, repo_bootstraps
 from store.transaction import Tx
 
 _GET = select(project_repositories).where(project_repositories.c.project_id == bindparam("project"))
 _ADD = insert(project_repositories).on_conflict_do_nothing().returning(project_repositories)
+_attempt = insert(repo_bootstraps).values(attempts=1)
+_NOTE_ATTEMPT = _attempt.on_conflict_do_update(
+    index_elements=["project_id"],
+    set_={name: _attempt.excluded[name] for name in ("status", "steps", "last_error")}
+    | {"attempts": repo_bootstraps.c.attempts + 1},
+)
 _CONNECTED = select(exists().where(project_git_connections.c.project_id == bindparam("project")))
 # Ids are random, so the first few are a fair sample, and the primary key finds them at once.
 _SOME_MADE = (
@@ -45,38 +46,16 @@ def add(
     return Repository(**row._asdict()) if row else None
 
 
-def adopt(
-    tx: Tx, project_id: UUID, location: Location, user_id: str, given_branch: str | None = None
-) -> Repository:
-    projects.lock_as(tx, project_id, user_id, Role.MAINTAINER)
-    repository = add(tx, project_id, location, "adopted", user_id) or get(tx, project_id)
-    if repository is None:
-        raise Conflict("repository_in_use", "Another project already has this repository.")
-    if repository.url != location.url:
-        raise Conflict("repository_exists", f"The project already has a repository: {repository.url}")
-    if given_branch in (None, repository.default_branch):
-        return repository
-    tx.execute(
-        update(project_repositories).filter_by(project_id=project_id).values(default_branch=given_branch)
-    )
-    return repository.model_copy(update={"default_branch": given_branch})
+def set_branch(tx: Tx, project_id: UUID, branch: str) -> Repository:
+    change = update(project_repositories).filter_by(project_id=project_id).values(default_branch=branch)
+    return Repository(**tx.one(change.returning(project_repositories))._asdict())
 
 
-def forget(tx: Tx, project_id: UUID, user_id: str) -> None:
-    projects.lock_as(tx, project_id, user_id, Role.MAINTAINER)
-    repository = get(tx, project_id)
-    if repository is None:
-        return
-    if repository.origin == "created":
-        raise Conflict("repository_not_adopted", "Handoff made this repository, so it cannot be forgotten.")
-    # Each attempt reads the repository anew, so the engine would be told of none.
-    needs_it = or_(jobs.c.kind != JobKind.AGENT, jobs.c.agent.in_(tx.pipeline.doors))
-    if job := tx.first(
-        select(jobs).where(jobs.c.project_id == project_id, jobs.c.stage.in_(UNDER_WAY), needs_it)
-    ):
-        what = tx.pipeline.name_of(job.agent) if job.agent else f"The {job.kind}"
-        message = f"{what} is still being started, and needs the repository. Try again when that has ended."
-        raise Conflict("start_in_progress", message)
+def note_attempt(tx: Tx, project_id: UUID, status: str, steps: list[str], error: str | None) -> None:
+    tx.execute(_NOTE_ATTEMPT, project_id=project_id, status=status, steps=steps, last_error=error)
+
+
+def remove(tx: Tx, project_id: UUID) -> None:
     tx.execute(delete(project_repositories).filter_by(project_id=project_id))
     # A failure from before the adoption is no longer why the project has none.
     tx.execute(delete(repo_bootstraps).filter_by(project_id=project_id))
@@ -102,12 +81,9 @@ def has_connection(tx: Tx, project_id: UUID) -> bool:
     return bool(tx.scalar(_CONNECTED, project=project_id))
 
 
-def connect(tx: Tx, project_id: UUID, provider: str, user_id: str) -> None:
-    projects.lock_as(tx, project_id, user_id, Role.MAINTAINER)
-    statement = insert(project_git_connections).on_conflict_do_nothing()
-    tx.execute(statement, project_id=project_id, provider=provider, connected_by=user_id)
-
-
-def disconnect(tx: Tx, project_id: UUID, provider: str, user_id: str) -> None:
-    projects.lock_as(tx, project_id, user_id, Role.MAINTAINER)
-    tx.execute(delete(project_git_connections).filter_by(project_id=project_id, provider=provider))
+def set_connection(tx: Tx, project_id: UUID, provider: str, made_by: str | None) -> None:
+    key = {"project_id": project_id, "provider": provider}
+    if made_by:
+        tx.execute(insert(project_git_connections).on_conflict_do_nothing(), **key, connected_by=made_by)
+    else:
+        tx.execute(delete(project_git_connections).filter_by(**key))

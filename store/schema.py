@@ -23,8 +23,7 @@ from sqlalchemy import (
     text,
 )
 
-from domain.handoffs import Stage, Status
-from domain.progress import JobKind
+from domain.handoffs import Kind, Stage, Status
 from domain.repositories import Provider
 from domain.roles import Role
 
@@ -69,6 +68,10 @@ def _one_of(column: str, values: Iterable[str]) -> CheckConstraint:
 
 def _session_is_the_projects() -> ForeignKeyConstraint:
     return ForeignKeyConstraint(["project_id", "session_id"], ["sessions.project_id", "sessions.id"])
+
+
+def _only(name: str, *key: Any, where: str) -> Index:
+    return Index(name, *key, unique=True, postgresql_where=text(where))
 
 
 def _members(name: str, owner: Column[Any]) -> Table:
@@ -121,12 +124,7 @@ sessions = Table(
     _one_of("status", ["active", "closed"]),
     UniqueConstraint("project_id", "id"),
     Index("sessions_by_project", "project_id", "position"),
-    Index(
-        "one_open_execution_session",
-        "project_id",
-        unique=True,
-        postgresql_where=text("kind = 'execution' AND status = 'active'"),
-    ),
+    _only("one_open_execution_session", "project_id", where="kind = 'execution' AND status = 'active'"),
 )
 
 events = Table(
@@ -161,6 +159,7 @@ handoffs = Table(
     Column("decided_by", Json),
     Column("note", Text),
     Column("verdict", Json),
+    Column("replaced_by", Uuid),
     Column("expires_at", Time),
     Column("remind_at", Time),
     _now(),
@@ -170,13 +169,7 @@ handoffs = Table(
     CheckConstraint("(status = 'offered') = (decided_by IS NULL)", name="decided_by_someone"),
     CheckConstraint("NOT manual OR verdict IS NULL", name="manual_is_not_judged"),
     UniqueConstraint("workflow_id"),
-    Index(
-        "one_pending_offer",
-        "project_id",
-        "to_agent",
-        unique=True,
-        postgresql_where=text("status = 'offered'"),
-    ),
+    _only("one_pending_offer", "project_id", "to_agent", where="status = 'offered'"),
     Index("handoffs_by_position", "position"),
     Index("handoffs_by_status", "status", "position"),
     Index("handoffs_by_project", "project_id", "to_agent"),
@@ -191,9 +184,9 @@ unlisted_agents = Table(
     _required("agent", Text),
 )
 
-# The work that follows a decision. An accepted handoff has one, under its own id and workflow.
-jobs = Table(
-    "jobs",
+# `domain.records.Activation` says what the columns mean.
+activations = Table(
+    "activations",
     metadata,
     _id(),
     _required("workflow_id", Text),
@@ -203,38 +196,39 @@ jobs = Table(
     Column("handoff_id", Uuid, ForeignKey("handoffs.id")),
     Column("agent", Text),
     Column("execution", Json),
-    _required("actor", Json),
+    _required("started_by", Json),
     _required("on_behalf_of", Text),
     _required("stage", Text),
-    # Counts retries, so that an older run cannot settle a newer attempt.
-    _required("generation", Integer, default="1"),
+    _required("attempt", Integer),
     Column("retried_by", Json),
-    _required("engine_key", Uuid),
-    _required("provision_failures", Integer, default="0"),
+    _required("provision_failures", Integer),
     Column("last_error", Text),
-    # Its agent is active, or on its way, in an open session.
-    _required("live", Boolean),
-    # An operator ended its workflow.
-    _required("stopped", Boolean, default="false"),
-    # A person retried it and no workflow has taken that up yet, so an ended one is started again.
-    _required("revive", Boolean, default="false"),
+    *(
+        _required(name, Boolean)
+        for name in ("live", "awaits_retry", "unanswered", "replaced", "awaits_workflow")
+    ),
     _now(),
     _now("updated_at"),
     _session_is_the_projects(),
-    _one_of("kind", JobKind),
+    _one_of("kind", Kind),
     _one_of("stage", Stage),
-    CheckConstraint("handoff_id = id", name="one_per_handoff"),
     CheckConstraint("(kind = 'agent') = (agent IS NOT NULL)", name="agent_is_named"),
     CheckConstraint("stage <> 'failed' OR (last_error IS NOT NULL AND NOT live)", name="failure_is_visible"),
-    UniqueConstraint("workflow_id"),
-    Index("one_live_activation", "project_id", "agent", unique=True, postgresql_where=text("live")),
-    Index("jobs_by_session", "session_id"),
-    Index("jobs_not_active", "stage", "project_id", postgresql_where=text("stage <> 'active'")),
+    _only("one_activation_for_a_workflow", "workflow_id", where="NOT replaced"),
+    _only("one_live_activation", "project_id", "agent", where="live"),
+    Index("activations_by_session", "session_id"),
+    Index("activations_by_agent", "project_id", "agent", "created_at"),
+    Index(
+        "activations_unsettled",
+        "stage",
+        "project_id",
+        postgresql_where=text("stage IN ('provisioning', 'activating', 'failed') AND NOT replaced"),
+    ),
 )
 
 # What each of the engine's offer requests came to, so that a rerun finds its own outcome.
-offer_receipts = Table(
-    "offer_receipts",
+offer_requests = Table(
+    "offer_requests",
     metadata,
     _id(),
     Column("handoff_id", Uuid, ForeignKey("handoffs.id")),
@@ -245,8 +239,8 @@ offer_receipts = Table(
     CheckConstraint("(handoff_id IS NULL) <> (refusal IS NULL)", name="offer_or_refusal"),
 )
 
-signal_receipts = Table(
-    "signal_receipts",
+taken_signals = Table(
+    "taken_signals",
     metadata,
     Column("handoff_id", Uuid, ForeignKey("handoffs.id"), primary_key=True),
     Column("key", Text, primary_key=True),
@@ -301,12 +295,7 @@ project_repositories = Table(
     _one_of("provider", Provider),
     _one_of("origin", ["created", "adopted"]),
     CheckConstraint("provider <> 'local' OR default_branch IS NOT NULL", name="local_has_a_branch"),
-    Index(
-        "one_project_per_local_repository",
-        text("md5(url)"),
-        unique=True,
-        postgresql_where=text("provider = 'local'"),
-    ),
+    _only("one_project_per_local_repository", text("md5(url)"), where="provider = 'local'"),
 )
 
 project_git_connections = Table(

@@ -1,45 +1,74 @@
-"""Opening and finding sessions. Closing one is in `closing`."""
+"""Sessions, and the facts about one and its project that every rule needs."""
 
 from typing import Any, Literal
 from uuid import UUID, uuid4
 
-from sqlalchemy import Executable, bindparam, insert, select
+from sqlalchemy import ColumnElement, Uuid, bindparam, exists, func, insert, select, update
 
-from domain.errors import NotFound, SessionClosed
+from domain.errors import NotFound
 from domain.projects import Session
+from domain.records import Facts
 from domain.wire import Page
 from store.paging import Window, page
-from store.schema import sessions
-from store.transaction import Row, Tx
+from store.schema import project_repositories, sessions
+from store.transaction import Row, Tx, is_any_of
 
-_in_project = select(sessions).where(sessions.c.project_id == bindparam("project"))
-GET = _in_project.where(sessions.c.id == bindparam("session"))
-_EXECUTION = _in_project.where(sessions.c.kind == "execution", sessions.c.status == "active")
+IS_OPEN = is_any_of(sessions.c.status, ["active"])
+_in_project = sessions.c.project_id == bindparam("project")
+_this = _in_project, sessions.c.id == bindparam("session")
+_GET = select(sessions).where(*_this)
+_EXECUTION = select(sessions).where(_in_project, sessions.c.kind == "execution", IS_OPEN)
 _INSERT = insert(sessions).returning(sessions)
+_CLOSE = update(sessions).where(*_this, IS_OPEN).values(status="closed", closed_at=func.clock_timestamp())
+
+
+def fact_columns(project_id: ColumnElement[UUID]) -> tuple[ColumnElement[Any], ...]:
+    """For a query that joins `sessions`, and selects a `project_id` and a `session_id`."""
+    return (
+        func.clock_timestamp().label("now"),
+        IS_OPEN.label("session_open"),
+        sessions.c.created_by.label("opener"),
+        exists().where(project_repositories.c.project_id == project_id).label("has_repository"),
+    )
+
+
+FACTS = select(
+    sessions.c.project_id, sessions.c.id.label("session_id"), *fact_columns(sessions.c.project_id)
+).where(*_this)
+_now, _, _, _has_repository = fact_columns(bindparam("project", type_=Uuid))
+
+
+def facts_in(tx: Tx, row: Row) -> Facts:
+    # Provisioning by hand has no session, and so none that could close.
+    is_open, opener = row.session_open is not False, row.opener or ""
+    return Facts(tx.pipeline, row.now, row.project_id, row.session_id, is_open, opener, row.has_repository)
+
+
+def facts(tx: Tx, project_id: UUID, session_id: UUID | None) -> Facts:
+    if session_id:
+        return facts_in(tx, found(tx.first(FACTS, project=project_id, session=session_id)))
+    now, has_repository = tx.one(select(_now, _has_repository), project=project_id)
+    return Facts(tx.pipeline, now, project_id, None, True, "", has_repository)
 
 
 def create(
     tx: Tx, project_id: UUID, user_id: str, name: str | None, kind: Literal["chat", "execution"] = "chat"
 ) -> Session:
-    return _session(
+    return from_row(
         tx.one(_INSERT, id=uuid4(), project_id=project_id, created_by=user_id, name=name, kind=kind)
     )
 
 
 def get(tx: Tx, project_id: UUID, session_id: UUID) -> Session:
-    return _session(_found(tx.first(GET, project=project_id, session=session_id)))
+    return from_row(found(tx.first(_GET, project=project_id, session=session_id)))
 
 
-def lock_open(tx: Tx, project_id: UUID, session_id: UUID, query: Executable = GET, **values: Any) -> Row:
-    """The first thing that a write to a session does. `query` may read more columns on the same trip."""
-    tx.lock(project_id)
-    row = _found(tx.first(query, project=project_id, session=session_id, **values))
-    if row.status == "closed":
-        raise SessionClosed
-    return row
+def close(tx: Tx, project_id: UUID, session_id: UUID) -> bool:
+    """Whether it was open."""
+    return bool(tx.execute(_CLOSE, project=project_id, session=session_id))
 
 
-def _found(row: Row | None) -> Row:
+def found(row: Row | None) -> Row:
     if row is None:
         raise NotFound("session")
     return row
@@ -47,13 +76,14 @@ def _found(row: Row | None) -> Row:
 
 def for_execution(tx: Tx, project_id: UUID, user_id: str) -> Session:
     row = tx.first(_EXECUTION, project=project_id)
-    return _session(row) if row else create(tx, project_id, user_id, "Execution", "execution")
+    return from_row(row) if row else create(tx, project_id, user_id, "Execution", "execution")
 
 
 def of_project(tx: Tx, project_id: UUID, window: Window) -> Page[Session]:
-    query = select(sessions).where(sessions.c.project_id == project_id)
-    return page(tx, query, sessions.c.position, window, _session)
+    return page(
+        tx, select(sessions).where(sessions.c.project_id == project_id), sessions.c.position, window, from_row
+    )
 
 
-def _session(row: Row) -> Session:
-    return Session.model_validate(row._asdict())
+def from_row(row: Row) -> Session:
+    return Session(**row._asdict())

@@ -1,58 +1,75 @@
 """One transaction, and what it leaves to be done once it has committed."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import Any, NamedTuple
 from uuid import UUID
 
-from sqlalchemy import BigInteger, Connection, Executable, bindparam, func, select
+from pydantic import BaseModel
+from sqlalchemy import (
+    BigInteger,
+    ColumnCollection,
+    ColumnElement,
+    Connection,
+    Executable,
+    Table,
+    Text,
+    bindparam,
+    cast,
+    func,
+    literal_column,
+    select,
+)
 from sqlalchemy import Row as _Row
+from sqlalchemy.dialects.postgresql import Insert, insert
 
 from domain.pipeline import Pipeline
-from domain.progress import Progress
+from domain.records import Observation
+from domain.workflows import WorkflowState
+from store.schema import projects
 
 Row = _Row[*tuple[Any, ...]]
 
 _LOCK = select(func.pg_advisory_xact_lock(bindparam("key", type_=BigInteger)))
+_LOCK_PROJECT = _LOCK.add_columns(
+    func.pg_advisory_xact_lock_shared(1, func.hashtext(cast(projects.c.workspace_id, Text)))
+).where(projects.c.id == bindparam("project"))
 
 
-@dataclass(frozen=True)
-class Change:
+class Change(NamedTuple):
     """Something that a workflow must be told. Its outbox row stays until `token` is confirmed."""
 
     workflow_id: str
     token: UUID
     # Set where the workflow most likely does not exist yet.
-    start: Progress | None = None
-
-
-@dataclass(frozen=True)
-class Fact:
-    """Something that happened, for logs and metrics: an event's type, or one of these two."""
-
-    JUDGED: ClassVar[str] = "auto_accept.judged"
-    TIME_TO_ACTIVE: ClassVar[str] = "handoff.time_to_active"
-
-    name: str
-    fields: Mapping[str, Any]
+    start: WorkflowState | None = None
 
 
 @dataclass
 class Tx:
     connection: Connection
     pipeline: Pipeline
+    # Whether there is a webhook.
     notifies: bool = False
-    # The workflow whose step this is. It learns of its own changes from the step's result.
-    own_workflow: str | None = None
     changes: dict[str, Change] = field(default_factory=dict)
-    facts: list[Fact] = field(default_factory=list)
+    observations: list[Observation] = field(default_factory=list)
     _locked: set[UUID] = field(default_factory=set)
 
-    def lock(self, owner_id: UUID) -> None:
-        """Every write takes its project's (or workspace's) lock first and no other, so none can deadlock."""
-        if owner_id not in self._locked:
-            self.execute(_LOCK, key=int.from_bytes(owner_id.bytes[8:], signed=True))
-            self._locked.add(owner_id)
+    def lock(self, project_id: UUID) -> None:
+        """Every write takes its project's lock and no other's, so none can deadlock.
+
+        It also shares the lock on its workspace's roles, so no write outlasts the role that it rests on.
+        """
+        if project_id not in self._locked:
+            self.execute(_LOCK_PROJECT, key=_lock_key(project_id), project=project_id)
+            self._locked.add(project_id)
+
+    def lock_roles(self, workspace_id: UUID) -> None:
+        self.execute(select(func.pg_advisory_xact_lock(1, func.hashtext(str(workspace_id)))))
+
+    def lock_request(self, request: UUID) -> None:
+        """Taken before any project's lock and never after one."""
+        self.execute(_LOCK, key=_lock_key(request))
 
     def execute(self, statement: Executable, /, **values: Any) -> int:
         return self.connection.execute(statement, values).rowcount
@@ -68,3 +85,24 @@ class Tx:
 
     def scalar(self, statement: Executable, /, **values: Any) -> Any:
         return self.connection.execute(statement, values).scalar()
+
+
+def _lock_key(id: UUID) -> int:
+    return int.from_bytes(id.bytes[8:], signed=True)
+
+
+def is_any_of(column: ColumnElement[str], constants: Iterable[str]) -> ColumnElement[bool]:
+    """As literals, so that a prepared statement can use a partial index."""
+    return column.op("IN", is_comparison=True)(
+        literal_column(f"({', '.join(repr(str(each)) for each in constants)})")
+    )
+
+
+def upsert(table: Table, changing: Iterable[str]) -> Insert:
+    new = insert(table)
+    return new.on_conflict_do_update(table.primary_key, set_={name: new.excluded[name] for name in changing})
+
+
+def as_columns(record: object, names: Container[str] | ColumnCollection[str, Any]) -> dict[str, Any]:
+    chosen = ((name, value) for name, value in vars(record).items() if name in names)
+    return {name: value.model_dump() if isinstance(value, BaseModel) else value for name, value in chosen}

@@ -12,7 +12,7 @@ async def test_each_contender_carries_handoffs_to_active_with_one_engine_call(na
         await driver.sample(1)
 
         assert driver.seconds.keys() == set(MEASURES)
-        assert await system.sql("SELECT stage FROM jobs") == [("active",)] * 3
+        assert await system.sql("SELECT stage FROM activations") == [("active",)] * 3
         assert [len(calls) for calls in system.engine.told.values()] == [1, 1, 1]
         assert len(list(system.settings.repositories.glob("*/HEAD"))) == 1
         if name not in ("handoff", "split"):

@@ -1,4 +1,4 @@
-"""The life of one handoff."""
+"""The life of one handoff, and of a start that has none."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,43 +6,31 @@ from typing import Any
 from temporalio import workflow
 from temporalio.common import RawValue
 
-from domain.handoffs import OfferAnswer
-from domain.progress import Step
+from domain.handoffs import OfferAnswer, Stage, Status
 from domain.signals import SignalName
-from workflows import steps
-from workflows.follower import Follower, as_resume
-
-_PERSONAL = "{proof}, as `handoff sign` prints it."
+from domain.workflows import HANDOFF_WORKFLOW, JOB_WORKFLOW, Step
+from workflows.run import Run
 
 
-TYPE = "Handoff"
-
-
-@workflow.defn(name=TYPE)
-class HandoffWorkflow(Follower):
-    @workflow.init
-    def __init__(self, *arguments: Any) -> None:
-        super().__init__(as_resume(arguments))
-
+@workflow.defn(name=HANDOFF_WORKFLOW)
+class HandoffWorkflow(Run):
     @workflow.run
     async def run(self, *arguments: Any) -> OfferAnswer | None:
         async with self.ending_visibly():
-            if self._resume:
-                await self.resume()
-            else:
-                self.progress = await steps.record(Step.RECORD_OFFER, arguments[0] if arguments else None)
-            if self.progress.needs_judging:
-                self.progress = await steps.record(Step.JUDGE, self.progress.project_id)
-            # A repeat ends here, with the pending offer: only that offer's own workflow follows it.
-            if self.progress.workflow_id == workflow.info().workflow_id:
-                await self.follow()
-        return self.progress.answer
+            await record_offer(self, *arguments)
+            await try_auto_accept(self)
+            while await self.goes_on():  # Again after a retry.
+                await wait_for_decision(self)
+                await provision_repository(self)
+                await activate_agent(self)
+                await wait_for_retry(self)
+        return self.work.answer
 
-    @workflow.signal(description=_PERSONAL)
+    @workflow.signal(description="{proof}, as `handoff sign` prints it.")
     def accept(self, *arguments: Any) -> None:
         self.receive(SignalName.ACCEPT, arguments)
 
-    @workflow.signal(description=_PERSONAL)
+    @workflow.signal(description="{proof}, as `handoff sign` prints it.")
     def reject(self, *arguments: Any) -> None:
         self.receive(SignalName.REJECT, arguments)
 
@@ -60,4 +48,49 @@ class HandoffWorkflow(Follower):
 
     @workflow.query(description="The handoff as of the last step, or null before the first.")
     def state(self) -> OfferAnswer | None:
-        return self.progress.answer if hasattr(self, "progress") else None
+        return self.work.answer if hasattr(self, "work") else None
+
+
+@workflow.defn(name=JOB_WORKFLOW)
+class DirectStartWorkflow(Run):
+    """What a person starts with no handoff: an agent, provisioning, or execution."""
+
+    @workflow.run
+    async def run(self, *arguments: Any) -> str:
+        async with self.ending_visibly():
+            await self.resume()
+            while await self.goes_on():
+                await provision_repository(self)
+                await activate_agent(self)
+        return self.work.state
+
+
+async def record_offer(run: Run, offer: Any = None, *_: Any) -> None:
+    """One that came over HTTP is recorded already."""
+    await (run.resume() if run.resumed else run.record(Step.RECORD_OFFER, offer))
+
+
+async def try_auto_accept(run: Run) -> None:
+    if run.work.needs_judging:
+        await run.record(Step.JUDGE, run.work.project_id)
+
+
+async def wait_for_decision(run: Run) -> None:
+    """A person's, a withdrawal, a newer offer or the deadline."""
+    while run.work.state == Status.OFFERED:
+        await run.wait_for_news()
+
+
+async def provision_repository(run: Run) -> None:
+    if run.work.state == Stage.PROVISIONING and not await run.try_locally(Step.PROVISION, run.work.attempt):
+        await run.carry_out(Step.PROVISION, "Make the repository")
+
+
+async def activate_agent(run: Run) -> None:
+    if run.work.state == Stage.ACTIVATING:
+        await run.carry_out(Step.ACTIVATE, "Tell the engine to start")
+
+
+async def wait_for_retry(run: Run) -> None:
+    while run.work.state == Stage.FAILED and run.work.open:
+        await run.wait_for_news()

@@ -2,11 +2,12 @@
 
 import re
 
+from temporalio import workflow
 from temporalio.common import SearchAttributeKey
 
 from domain import messages
 from domain.handoffs import Stage, Status
-from domain.progress import Progress
+from domain.workflows import WorkflowState
 
 PROJECT = SearchAttributeKey.for_keyword("HandoffProject")
 TARGET = SearchAttributeKey.for_keyword("HandoffTo")
@@ -21,34 +22,37 @@ _SLASH_IN_NUMBER = re.compile(r"(?<=[0-9])/(?=[0-9])")
 _LONGEST_SUMMARY = 80
 
 
-def search_attributes(progress: Progress) -> dict[SearchAttributeKey[str], str]:
-    values = {PROJECT: str(progress.project_id), TARGET: progress.agent, STATE: progress.state}
+def search_attributes(work: WorkflowState) -> dict[SearchAttributeKey[str], str]:
+    values = {PROJECT: str(work.project_id), TARGET: work.agent, STATE: work.state}
     return {key: value for key, value in values.items() if value}
 
 
-def summary(progress: Progress) -> str:
-    title = progress.title
+def show(work: WorkflowState) -> None:
+    workflow.set_current_details(f"**{summary(work)}**\n\n{_waits_for(work)}")
+    shown, wanted = workflow.info().typed_search_attributes, search_attributes(work)
+    if updates := [key.value_set(value) for key, value in wanted.items() if shown.get(key) != value]:
+        workflow.upsert_search_attributes(updates)
+
+
+def summary(work: WorkflowState) -> str:
+    title = work.title
     return _as_text(title if len(title) <= _LONGEST_SUMMARY else f"{title[:_LONGEST_SUMMARY]}…")
 
 
-def details(progress: Progress) -> str:
-    return f"**{summary(progress)}**\n\n{_waits_for(progress)}"
-
-
-def _waits_for(progress: Progress) -> str:
-    handoff = progress.answer
-    if handoff and progress.state == Status.OFFERED:
+def _waits_for(work: WorkflowState) -> str:
+    handoff = work.answer
+    if handoff and work.state == Status.OFFERED:
         until = f" It expires at {handoff.expires_at:%Y-%m-%d %H:%M:%S} UTC." if handoff.expires_at else ""
         return (
             f"Waits for a person, because {messages.why_it_waits(handoff.verdict)}.{until} "
             "Signal `accept` or `reject` with the output of `handoff sign`, or signal `withdraw`."
         )
-    if progress.stage == Stage.PROVISIONING:
+    if work.state == Stage.PROVISIONING:
         return "Waits for the repository. The pending activity shows its attempts and last error."
-    if progress.stage == Stage.ACTIVATING:
+    if work.state == Stage.ACTIVATING:
         return "Waits for the engine. The pending activity shows its attempts and last error."
-    sentence = _as_text(handoff.message) if handoff else f"It is {progress.state}."
-    return f"{sentence} Waits for the signal `retry`." if progress.open else sentence
+    sentence = _as_text(handoff.message) if handoff else f"It is {work.state}."
+    return f"{sentence} Waits for the signal `retry`." if work.open else sentence
 
 
 def _as_text(text: str) -> str:

@@ -8,13 +8,14 @@ from uuid import UUID
 
 from api.access import Participant, User
 from api.console import sentences
-from domain import messages
-from domain.handoffs import AUTO_ACCEPT, OPERATOR, Handoff, Stage, Status
+from domain import messages, views
+from domain.handoffs import AUTO_ACCEPT, OPERATOR, Address, Handoff, Stage, Status
+from domain.records import HandoffRecord
 from domain.roles import ROLE_TO_DECIDE, Role, suffices
 from domain.wire import Page, Wire
 from store import console, handoffs, projects
 from store.paging import Window
-from store.transaction import Row, Tx
+from store.transaction import Tx
 
 Fields = list[tuple[str, str]]
 
@@ -47,14 +48,9 @@ class Inbox(Page[Card]):
     total: int
 
 
-def fields(value: dict[str, Any] | None) -> Fields:
+def fields(value: dict[str, Any] | None) -> Fields | None:
     """As text, because a browser's JSON would round large numbers and reorder keys."""
-    return [(name, _as_text(each)) for name, each in (value or {}).items()]
-
-
-def inline_fields(head: str | None) -> Fields | None:
-    whole = console.inline(head)
-    return None if head and whole is None else fields(whole)
+    return None if value is None else [(name, _as_text(each)) for name, each in value.items()]
 
 
 def _as_text(value: Any) -> str:
@@ -64,43 +60,46 @@ def _as_text(value: Any) -> str:
     return line if len(line) <= 80 else json.dumps(value, ensure_ascii=False, indent=2)
 
 
-def card(tx: Tx, user: User, row: Row, role: Role | None) -> Card:
-    pipeline, handoff, services = tx.pipeline, handoffs.view(tx, row), user.services
-    target = pipeline.name_of(row.to_agent)
+def card(tx: Tx, user: User, shown: console.Shown, role: Role | None) -> Card:
+    record, pipeline, services = shown.handoff, tx.pipeline, user.services
+    handoff, facts, target = views.handoff(record), record.facts, pipeline.name_of(record.to_agent)
     criterion = handoff.verdict.criterion if handoff.verdict else None
-    first = [Stage.PROVISIONING] if row.to_agent in pipeline.doors else []
-    workflow = f"/namespaces/{quote(services.temporal_namespace, '')}/workflows/{quote(row.workflow_id, '')}"
+    first = [Stage.PROVISIONING] if record.to_agent in pipeline.repository_agents else []
+    workflow = (
+        f"/namespaces/{quote(services.temporal_namespace, '')}/workflows/{quote(record.workflow_id, '')}"
+    )
     return Card(
         handoff=handoff,
-        project_name=row.project_name,
-        session_name=row.session_name,
-        source=sentences.source_name(pipeline, row.from_agent, row.manual),
+        project_name=shown.project_name,
+        session_name=shown.session_name,
+        source=sentences.source_name(pipeline, record.from_agent, record.manual),
         target=target,
-        manual=row.manual,
-        standing=messages.describe(pipeline, handoff, session_open=row.session_open),
-        effect=sentences.effect(target, handoff.will_provision) if row.status == Status.OFFERED else None,
-        grounds=sentences.grounds(criterion, row.opener) if criterion else None,
+        manual=record.manual,
+        standing=messages.describe(record),
+        effect=sentences.effect(target, handoff.will_provision) if record.status == Status.OFFERED else None,
+        grounds=sentences.grounds(criterion, facts.opener) if criterion else None,
         decider=sentences.name_of(pipeline, handoff.decided_by) if handoff.decided_by else None,
-        outcome=_outcome(tx, row, handoff),
+        outcome=_outcome(tx, record),
         stages=[*first, Stage.ACTIVATING, Stage.ACTIVE],
-        context=inline_fields(row.context_head),
+        context=fields(shown.context),
         workflow_url=services.temporal_ui_url and services.temporal_ui_url + workflow,
-        session_open=row.session_open,
-        has_repository=row.has_repository,
-        actions=_actions(tx, row, role) if row.session_open else [],
+        session_open=facts.session_open,
+        has_repository=facts.has_repository,
+        actions=_actions(record, role) if facts.session_open else [],
     )
 
 
-def _outcome(tx: Tx, row: Row, handoff: Handoff) -> str | None:
+def _outcome(tx: Tx, handoff: HandoffRecord) -> str | None:
     if handoff.decided_by is None:
         return None
     if handoff.status == Status.EXPIRED:
         return "Expired at its deadline"
-    if handoff.status == Status.SUPERSEDED:
-        if (newer := console.replacement(tx, row)) is None:
-            return f"Replaced by the start of {tx.pipeline.name_of(row.to_agent)}"
+    if handoff.replaced_by:
+        newer = handoffs.get(tx, handoff.replaced_by)
         source = "made by hand" if newer.manual else f"from {tx.pipeline.name_of(newer.from_agent)}"
         return f"Replaced by a newer offer {source}"
+    if handoff.status == Status.SUPERSEDED:
+        return f"Replaced by the start of {tx.pipeline.name_of(handoff.to_agent)}"
     if handoff.decided_by == AUTO_ACCEPT:
         return "Accepted automatically"
     who = (
@@ -111,29 +110,28 @@ def _outcome(tx: Tx, row: Row, handoff: Handoff) -> str | None:
     return f"{handoff.status.capitalize()} by {who}"
 
 
-def _actions(tx: Tx, row: Row, role: Role | None) -> list[str]:
+def _actions(handoff: HandoffRecord, role: Role | None) -> list[str]:
     """The controls to show. The routes that they call have the last word."""
     actions = []
     if suffices(role, ROLE_TO_DECIDE):
-        actions += {Status.OFFERED: ["accept", "reject"], Stage.FAILED: ["retry"]}.get(
-            row.stage or row.status, []
-        )
+        actions += {Status.OFFERED: ["accept", "reject"], Stage.FAILED: ["retry"]}.get(handoff.state, [])
     # The last agent that needs the repository is the one after whom execution comes.
-    leads_to_execution = row.to_agent in tx.pipeline.doors[-1:]
-    stands = row.status in (Status.OFFERED, Status.ACCEPTED)
-    if leads_to_execution and stands and row.has_repository and suffices(role, Role.MAINTAINER):
+    leads_to_execution = handoff.to_agent in handoff.facts.pipeline.repository_agents[-1:]
+    stands = handoff.status in (Status.OFFERED, Status.ACCEPTED)
+    if leads_to_execution and stands and handoff.facts.has_repository and suffices(role, Role.MAINTAINER):
         actions.append("activate")
     return actions
 
 
 def whole(tx: Tx, user: Participant, handoff_id: UUID) -> Card:
-    handoffs.at(tx, handoffs.Address(user.project_id, user.session_id, handoff_id))
-    found = card(tx, user, console.card(tx, handoff_id), projects.role_in(tx, user.project_id, user.id))
-    return found.model_copy(update={"context": fields(handoffs.context_of(tx, handoff_id))})
+    handoffs.at(tx, Address(user.project_id, user.session_id, handoff_id))
+    [shown] = console.cards(tx, [handoff_id])
+    shown = shown._replace(context=handoffs.context_of(tx, handoff_id) or {})
+    return card(tx, user, shown, projects.role_in(tx, user.project_id, user.id))
 
 
 def inbox(tx: Tx, user: User, state: str, window: Window, kept: Collection[UUID]) -> Inbox:
     page, total = console.inbox(tx, user.id, state, window, kept)
-    roles = console.roles_in(tx, {row.project_id for row in page.items}, user.id)
-    items = [card(tx, user, row, roles.get(row.project_id)) for row in page.items]
+    roles = console.roles_in(tx, {each.handoff.facts.project_id for each in page.items}, user.id)
+    items = [card(tx, user, each, roles.get(each.handoff.facts.project_id)) for each in page.items]
     return Inbox(items=items, next_cursor=page.next_cursor, total=total)

@@ -11,7 +11,8 @@ from domain.projects import Project, Session
 from domain.repositories import BOOTSTRAP_STEPS, Bootstrap, Provider, Repository
 from domain.roles import ROLE_TO_DECIDE, Role, suffices
 from domain.wire import Wire
-from store import backlog, console, projects, repositories, starts
+from lifecycle import starting
+from store import activations, backlog, console, projects, repositories
 from store.transaction import Tx
 
 _MODULES = 24
@@ -77,7 +78,7 @@ def page(tx: Tx, user: Member, session_limit: int, rule_limit: int) -> ProjectPa
         may_maintain=suffices(project.my_role, Role.MAINTAINER),
         sessions=[
             SessionSummary(
-                **row._asdict(),
+                **vars(row),
                 waiting=waiting[row.id],
                 agents=[tx.pipeline.name_of(agent) for agent, session_id in live if session_id == row.id],
             )
@@ -96,14 +97,19 @@ def page(tx: Tx, user: Member, session_limit: int, rule_limit: int) -> ProjectPa
 
 def _execution(tx: Tx, project_id: UUID) -> Execution:
     # Activating names only the first obstacle. Someone who is planning wants both.
-    refusals = starts.why_no_execution(tx, project_id), starts.why_no_repository(tx, project_id)
+    obstacles = [each.problem.message for each in starting.why_no_execution(tx, project_id)]
     modules = backlog.module_names(tx, project_id) or []
     latest = console.latest_execution(tx, project_id)
     return Execution(
-        obstacles=list(dict.fromkeys(each.problem.message for each in refusals if each)),
+        obstacles=obstacles,
         modules=modules[:_MODULES],
         module_count=len(modules),
-        latest=Activation(**latest._asdict()) if latest else None,
+        latest=latest
+        and Activation(
+            **vars(latest),
+            session_id=latest.facts.session_id,
+            status="active" if latest.facts.session_open else "closed",
+        ),
     )
 
 
@@ -112,7 +118,7 @@ def provisioning(tx: Tx, user: Member) -> ProvisioningPage:
     return ProvisioningPage(
         project=project,
         may_maintain=suffices(project.my_role, Role.MAINTAINER),
-        under_way=console.is_provisioning(tx, project.id),
+        under_way=any(each.stage == Stage.PROVISIONING for each in activations.under_way(tx, project.id)),
         repository=repositories.get(tx, project.id),
         bootstrap=repositories.bootstrap(tx, project.id),
         steps=list(BOOTSTRAP_STEPS),

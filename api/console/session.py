@@ -1,18 +1,18 @@
 """What the session page shows."""
 
 from datetime import datetime
+from functools import partial
 from uuid import UUID
 
 from api.access import Participant
 from api.console import cards, sentences
 from api.console.cards import Card, Fields
-from domain.handoffs import Actor
 from domain.offers import NO_AGENT_YET
 from domain.projects import Project, Session
 from domain.roles import ROLE_TO_DECIDE, suffices
 from domain.wire import Wire
 from store import console, events, projects, repositories, sessions
-from store.transaction import Row, Tx
+from store.transaction import Tx
 
 _LINES = 100
 
@@ -73,7 +73,7 @@ def _targets(tx: Tx, session: Session) -> list[Target]:
         if agent in live:
             where = "this" if live[agent] == session.id else "another"
             return f"{name} is already active, or on its way, in {where} session."
-        effect = sentences.effect(name, agent in pipeline.doors and not has_repository)
+        effect = sentences.effect(name, agent in pipeline.repository_agents and not has_repository)
         if pending.get(agent) == session.id:
             return f"An offer to {name} already waits here; one with a new brief replaces it. {effect}"
         replaces = ", replacing the offer in another session" if agent in pending else ""
@@ -95,12 +95,12 @@ def timeline(tx: Tx, session_id: UUID, after: int, before: int) -> list[Line]:
     return [_line(tx, row) for row in console.latest_events(tx, session_id, after, before, _LINES)]
 
 
-def _line(tx: Tx, row: Row) -> Line:
-    actor, event = Actor(**row.actor), {"seq": row.seq, "type": row.type, "created_at": row.created_at}
-    if row.payload is not None:
-        sentence, detail = sentences.tell(tx.pipeline, row.type, actor, row.payload)
-        return Line(**event, sentence=sentence, detail=detail, fields=[])
-    who = sentences.name_of(tx.pipeline, actor)
-    if row.rule:
-        return Line(**event, sentence=f"{who} stated a business rule.", detail=row.rule, fields=[])
-    return Line(**event, sentence=f"{who} logged {row.type}.", fields=cards.inline_fields(row.payload_head))
+def _line(tx: Tx, entry: console.Entry) -> Line:
+    line = partial(Line, seq=entry.seq, type=entry.type, created_at=entry.created_at)
+    if entry.ours:
+        sentence, detail = sentences.tell(tx.pipeline, entry.type, entry.actor, entry.payload or {})
+        return line(sentence=sentence, detail=detail, fields=[])
+    who = sentences.name_of(tx.pipeline, entry.actor)
+    if entry.rule:
+        return line(sentence=f"{who} stated a business rule.", detail=entry.rule, fields=[])
+    return line(sentence=f"{who} logged {entry.type}.", fields=cards.fields(entry.payload))

@@ -10,15 +10,16 @@ from api.access import Caller, Engine, HandoffId, SessionId
 from api.inputs import BySeq
 from api.openapi import KEYED, KEYED_AND_WAITS
 from api.waiting import settled
+from domain import lifecycle
 from domain.backlog import Coverage, ModuleMap, NewModuleMap, NewStory, Story
 from domain.events import EngineRequest, Event, NewEvent
-from domain.handoffs import Handoff, HandoffReport, OfferAnswer
-from domain.offers import AgentOffer, Offer
+from domain.handoffs import Address, Handoff, HandoffReport, OfferAnswer, Status
+from domain.offers import AgentOffer, Offer, OfferRequest
 from domain.repositories import Repository
 from domain.wire import Note, Page
-from store import backlog, decisions, events, handoffs, judging, offers, repositories, sessions
-from store.handoffs import Address
-from store.offers import Receipt
+from lifecycle import backlog as writing
+from lifecycle import deciding, offering
+from store import backlog, events, repositories, sessions
 from store.transaction import Tx
 
 router = APIRouter(prefix="/internal/sessions/{sessionId}", tags=["engine"])
@@ -35,17 +36,22 @@ class Withdrawal(EngineRequest):
 async def offer_handoff(engine: Engine, session_id: SessionId, body: AgentOffer) -> OfferAnswer:
     """`aceiteAutomatico` is this request's verdict, and `message` is a sentence for the offering model."""
     offer, request_id = Offer.model_construct(**vars(body), session_id=session_id), uuid4()
-    receipt = await engine.write_once(body, Receipt, lambda tx: offers.by_agent(tx, request_id, offer))
-    if receipt.id != request_id:
-        receipt = await engine.database.read(offers.repeat_of, receipt.id)
-    answer = receipt.unwrap()
-    if not receipt.judged:
-        answer = (await judging.judge(engine.database, body.project_id, receipt.id)).unwrap()
+    offered = None
 
-    def now(tx: Tx) -> OfferAnswer:
-        return handoffs.answer(tx, handoffs.by_id(tx, answer.id), answer.outcome, answer.verdict)
+    def record(tx: Tx) -> OfferRequest:
+        nonlocal offered
+        offered = offering.by_agent(tx, request_id, offer)
+        return offered[0]
 
-    return await settled(engine, answer.session_id, answer, now)
+    request = await engine.write_once(body, OfferRequest, record)
+    if offered is None:
+        offered = await engine.database.read(offering.repeated, request.id)
+    if offered[1] and not offered[0].verdict:
+        offered = await offering.judge(engine.database, body.project_id, request.id)
+    answer, request = offering.answer(*offered), offered[0]
+    return await settled(
+        engine, answer.session_id, answer, lambda tx: offering.answer(*offering.as_it_stands(tx, request))
+    )
 
 
 @router.post("/handoffs/{handoffId}/withdraw", status_code=201, openapi_extra=KEYED)
@@ -53,31 +59,33 @@ async def withdraw_handoff(
     engine: Engine, session_id: SessionId, handoff_id: HandoffId, body: Withdrawal
 ) -> Handoff:
     address = Address(body.project_id, session_id, handoff_id)
-    return await engine.write_once(
-        body, Handoff, lambda tx: decisions.withdraw_by_engine(tx, address, body.note)
+    handoff = await engine.write_once(
+        body, Handoff, lambda tx: deciding.withdraw_by_engine(tx, address, body.note)
     )
+    lifecycle.require_decided(handoff, Status.WITHDRAWN)
+    return handoff
 
 
 @router.post("/events", status_code=201, openapi_extra=KEYED)
 async def add_event(engine: Engine, session_id: SessionId, body: NewEvent) -> Event:
-    return await engine.write_once(body, Event, lambda tx: backlog.add_event(tx, session_id, body))
+    return await engine.write_once(body, Event, lambda tx: writing.add_event(tx, session_id, body))
 
 
 @router.post("/stories", status_code=201, openapi_extra=KEYED)
 async def add_story(engine: Engine, session_id: SessionId, body: NewStory) -> Story:
-    return await engine.write_once(body, Story, lambda tx: backlog.add_story(tx, session_id, body))
+    return await engine.write_once(body, Story, lambda tx: writing.add_story(tx, session_id, body))
 
 
 @router.post("/module-map", status_code=201, openapi_extra=KEYED)
 async def add_module_map(engine: Engine, session_id: SessionId, body: NewModuleMap) -> ModuleMap:
-    return await engine.write_once(body, ModuleMap, lambda tx: backlog.add_module_map(tx, session_id, body))
+    return await engine.write_once(body, ModuleMap, lambda tx: writing.add_module_map(tx, session_id, body))
 
 
 @router.get("/handoffs/{handoffId}")
 async def read_handoff(
     engine: Engine, session_id: SessionId, handoff_id: HandoffId, project_id: ProjectQuery
 ) -> HandoffReport:
-    return await engine.database.read(handoffs.report, Address(project_id, session_id, handoff_id))
+    return await engine.database.read(offering.report, Address(project_id, session_id, handoff_id))
 
 
 @router.get("/events")

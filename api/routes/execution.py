@@ -8,10 +8,10 @@ from pydantic import Field
 
 from api.access import Maintainer
 from api.openapi import WAITS
-from api.waiting import job_settled
+from api.waiting import start_settled
 from domain.handoffs import Stage
 from domain.wire import Wire
-from store import starts
+from lifecycle import starting
 
 router = APIRouter(prefix="/projects/{projectId}/execution", tags=["execution"])
 
@@ -32,12 +32,11 @@ class ExecutionStart(Wire):
 async def activate_execution(user: Maintainer, body: Budget | None = None) -> ExecutionStart:
     """With no budget, the stored one stays. A request that equals one still under way joins it."""
     budget = body.task_budget_micros if body else None
-    job = await job_settled(
-        user, await user.database.write(starts.execution_of, user.project_id, budget, user.id)
-    )
-    return ExecutionStart(
-        session_id=job.session_id,
-        modules=job.execution["modules"],
-        status=job.stage,
-        last_error=job.last_error,
-    )
+    started = await user.database.write(starting.execution_of, user.project_id, budget, user.id)
+    started = await start_settled(user, started)
+    where = {
+        "session_id": started.facts.session_id,
+        "status": started.stage,
+        "last_error": started.last_error,
+    }
+    return ExecutionStart.model_validate(where | (started.execution or {}))

@@ -5,13 +5,14 @@ import asyncio
 from fastapi import APIRouter
 
 from api.access import Maintainer, Viewer
-from api.waiting import job_settled
+from api.waiting import start_settled
 from domain import hosted_addresses
 from domain.errors import Refusal
 from domain.handoffs import Stage
 from domain.repositories import Bootstrap, Branch, HostedProvider, Provider, Repository
 from domain.wire import Title, Wire
-from store import repositories, starts
+from lifecycle import managing, starting
+from store import repositories
 
 router = APIRouter(prefix="/projects/{projectId}/git", tags=["git"])
 
@@ -45,14 +46,13 @@ async def get_bootstrap(user: Viewer) -> Bootstrap:
 @router.post("/local/repository", status_code=201)
 async def provision_repository(user: Maintainer) -> WithRepository:
     """Changes nothing where the project has a repository."""
-    if job := await user.database.write(starts.provisioning, user.project_id, user.id):
-        job = await job_settled(user, job, _PROVISIONING_SECONDS)
+    if started := await user.database.write(starting.provisioning, user.project_id, user.id):
+        started = await start_settled(user, started, _PROVISIONING_SECONDS)
     if repository := await user.database.read(repositories.get, user.project_id):
         return WithRepository(repository=repository)
     unfinished = "The repository is not made yet. The request is stored, and a worker will carry it out."
-    raise Refusal(
-        503, "provisioning_failed", job.last_error if job and job.stage == Stage.FAILED else unfinished
-    )
+    error = started.last_error if started and started.stage == Stage.FAILED else None
+    raise Refusal(503, "provisioning_failed", error or unfinished)
 
 
 @router.post("/{provider}/repository/adopt", status_code=201)
@@ -67,23 +67,23 @@ async def adopt_repository(user: Maintainer, provider: Provider, body: Adoption)
         location = await asyncio.to_thread(adoption.locate, body.external_id, branch, *folders)
     else:
         location = hosted_addresses.locate(provider, body.external_id, branch)
-    adopted = await user.database.write(repositories.adopt, user.project_id, location, user.id, branch)
+    adopted = await user.database.write(managing.adopt, user.project_id, location, user.id, branch)
     return WithRepository(repository=adopted)
 
 
 @router.delete("/repository", status_code=204)
 async def forget_repository(user: Maintainer) -> None:
     """Only an adopted one. It touches no file."""
-    await user.database.write(repositories.forget, user.project_id, user.id)
+    await user.database.write(managing.forget_repository, user.project_id, user.id)
 
 
 @router.put("/connections/{provider}")
 async def add_git_connection(user: Maintainer, provider: HostedProvider) -> GitConnection:
     """Records that the project has a credential there. No secret is stored."""
-    await user.database.write(repositories.connect, user.project_id, provider, user.id)
+    await user.database.write(managing.set_connection, user.project_id, provider, user.id, exists=True)
     return GitConnection(provider=provider)
 
 
 @router.delete("/connections/{provider}", status_code=204)
 async def remove_git_connection(user: Maintainer, provider: HostedProvider) -> None:
-    await user.database.write(repositories.disconnect, user.project_id, provider, user.id)
+    await user.database.write(managing.set_connection, user.project_id, provider, user.id, exists=False)

@@ -1,19 +1,20 @@
 """What people do with handoffs."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 from uuid import UUID
 
 from fastapi import APIRouter, Query
 
 from api.access import AnyUser, HandoffId, Participant, SessionDeveloper, SessionViewer
-from api.inputs import ByCursor, WithNote, note_of
+from api.inputs import ByCursor, WithNote
 from api.openapi import KEYED, WAITS
 from api.waiting import settled
-from domain.handoffs import Handoff, HandoffDetail, ManualOfferAnswer, Stage, Status
+from domain import lifecycle, views
+from domain.handoffs import Actor, Address, Handoff, HandoffDetail, ManualOfferAnswer, Stage, Status
 from domain.offers import ManualOffer
 from domain.wire import Page
-from store import decisions, handoffs, offers
-from store.handoffs import Address
+from lifecycle import deciding, offering
+from store import handoffs
 
 router = APIRouter(tags=["handoffs"])
 
@@ -40,15 +41,19 @@ async def reject_handoff(
 async def retry_handoff(
     user: SessionDeveloper, handoff_id: HandoffId, body: WithNote | None = None
 ) -> Handoff:
-    return await _act(user, handoff_id, "retry", body)
+    return await _act(user, handoff_id, None, body)
 
 
-async def _act(
-    user: Participant, handoff_id: UUID, action: Status | Literal["retry"], body: WithNote | None
-) -> Handoff:
+async def _act(user: Participant, handoff_id: UUID, status: Status | None, body: WithNote | None) -> Handoff:
     address = Address(user.project_id, user.session_id, handoff_id)
-    handoff = await user.database.write(decisions.by_person, address, action, user.id, note_of(body))
-    return await settled(user, user.session_id, handoff, lambda tx: handoffs.get(tx, handoff_id))
+    handoff = await user.database.write(
+        deciding.by_person, address, status, user.id, body.note if body else None
+    )
+    if status:
+        lifecycle.require_decided(handoff, status, Actor.user(user.id))
+    return await settled(
+        user, user.session_id, handoff, lambda tx: views.handoff(handoffs.get(tx, handoff_id))
+    )
 
 
 @router.post(_IN_SESSION, status_code=201, openapi_extra=KEYED)
@@ -56,18 +61,18 @@ async def offer_manually(user: SessionDeveloper, body: ManualOffer) -> ManualOff
     return await user.write_once(
         body,
         ManualOfferAnswer,
-        lambda tx: offers.by_person(tx, user.project_id, user.session_id, body, user.id),
+        lambda tx: offering.by_person(tx, user.project_id, user.session_id, body, user.id),
     )
 
 
 @router.get(_IN_SESSION)
 async def list_session_handoffs(user: SessionViewer) -> list[Handoff]:
-    return await user.database.read(handoffs.of_session, user.session_id)
+    return list(map(views.handoff, await user.database.read(handoffs.of_session, user.session_id)))
 
 
 @router.get(_IN_SESSION + "/{handoffId}")
 async def get_handoff(user: SessionViewer, handoff_id: HandoffId) -> HandoffDetail:
-    return await user.database.read(handoffs.report, Address(user.project_id, user.session_id, handoff_id))
+    return await user.database.read(offering.report, Address(user.project_id, user.session_id, handoff_id))
 
 
 @router.get("/handoffs")
@@ -78,4 +83,5 @@ async def list_handoffs(
     id_prefix: Annotated[str | None, Query(alias="idPrefix", pattern=_ID_PREFIX)] = None,
 ) -> Page[Handoff]:
     """Over all the caller's projects, oldest first."""
-    return await user.database.read(handoffs.visible_to, user.id, state, id_prefix, window)
+    found = await user.database.read(handoffs.visible_to, user.id, state, id_prefix, window)
+    return Page(items=list(map(views.handoff, found.items)), next_cursor=found.next_cursor)

@@ -13,6 +13,7 @@ from domain.errors import Refusal
 from domain.projects import Membership, Project, Workspace
 from domain.roles import Role
 from domain.wire import Identifier, Page, Title, Wire
+from lifecycle import managing
 from store import backlog, projects
 
 router = APIRouter(tags=["projects"])
@@ -58,25 +59,25 @@ async def create_project(user: WorkspaceMaintainer, workspace_id: WorkspaceId, b
 async def set_workspace_member(
     owner: WorkspaceOwner, workspace_id: WorkspaceId, user_id: UserId, body: WithRole
 ) -> Membership:
-    await owner.database.write(projects.set_workspace_role, workspace_id, user_id, body.role, owner.id)
+    await owner.database.write(managing.set_workspace_role, workspace_id, user_id, body.role, owner.id)
     return Membership(user_id=user_id, role=body.role)
 
 
 @router.delete("/workspaces/{workspaceId}/members/{userId:path}", status_code=204)
 async def remove_workspace_member(owner: WorkspaceOwner, workspace_id: WorkspaceId, user_id: UserId) -> None:
     """Also ends their roles in the workspace's projects."""
-    await owner.database.write(projects.set_workspace_role, workspace_id, user_id, None, owner.id)
+    await owner.database.write(managing.set_workspace_role, workspace_id, user_id, None, owner.id)
 
 
 @router.put("/projects/{projectId}/members/{userId:path}")
 async def set_project_member(owner: MemberManager, user_id: UserId, body: WithRole) -> Membership:
-    await owner.database.write(projects.set_project_role, owner.project_id, user_id, body.role, owner.id)
+    await owner.database.write(managing.set_project_role, owner.project_id, user_id, body.role, owner.id)
     return Membership(user_id=user_id, role=body.role)
 
 
 @router.delete("/projects/{projectId}/members/{userId:path}", status_code=204)
 async def remove_project_member(owner: MemberManager, user_id: UserId) -> None:
-    await owner.database.write(projects.set_project_role, owner.project_id, user_id, None, owner.id)
+    await owner.database.write(managing.set_project_role, owner.project_id, user_id, None, owner.id)
 
 
 @router.get("/projects")
@@ -103,7 +104,7 @@ async def list_agents(user: AnyUser) -> list[AddressableAgent]:
             id=agent,
             name=pipeline.name_of(agent),
             kind=described.kind,
-            needs_repository=agent in pipeline.doors,
+            needs_repository=agent in pipeline.repository_agents,
             starts_without_handoff=described.starts_without_handoff,
         )
         for agent, described in pipeline.agents.items()

@@ -30,7 +30,7 @@ async def serve(stop: asyncio.Event) -> None:
     settings = from_environment()
     logs.configure(settings.log_level)
     with closing(connections.open_database(settings)) as database:
-        database.observers += [logs.log_facts, Metrics(database).count]
+        database.observers += [logs.log_observations, Metrics(database).count]
         app = FastAPI()
         app.add_middleware(BodyLimit)
         # All that the guards use.

@@ -10,7 +10,7 @@ from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 
 from api.access import Engine
 from benchmarks.peers.steps import Steps
-from domain.progress import TASK_QUEUE
+from domain.workflows import TASK_QUEUE
 from service.connections import connect_temporal
 from service.settings import Settings
 

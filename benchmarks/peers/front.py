@@ -7,10 +7,9 @@ from fastapi import APIRouter
 
 from api.access import Engine, HandoffId, SessionDeveloper, SessionId
 from benchmarks.peers.steps import Accept
-from domain.handoffs import Handoff, OfferAnswer
+from domain.handoffs import Address, Handoff, OfferAnswer
 from domain.offers import AgentOffer, Offer
-from domain.progress import handoff_workflow_id
-from store.handoffs import Address
+from domain.workflows import handoff_workflow_id
 
 
 class Peer(Protocol):

@@ -1,20 +1,17 @@
 """The work that every peer orchestrates: Handoff's own transactions, git code and engine client."""
 
-from activities.activation import Activation
+from activities import steps
 from activities.engine import Engine
-from activities.provisioning import Provisioning
 from activities.volume import Volume
-from domain.handoffs import Handoff, OfferAnswer, Status
+from domain.handoffs import Address, Handoff, OfferAnswer, Status
 from domain.offers import Offer
-from domain.progress import Progress, handoff_id_of
 from domain.wire import Wire
-from store import decisions, following, judging
+from domain.workflows import WorkflowState, handoff_id_of
+from lifecycle import deciding, offering
 from store.database import Database
-from store.handoffs import Address
-from store.transaction import Tx
 
 # Nobody retries a failed handoff here.
-_GENERATION = 1
+_ATTEMPT = 1
 
 
 class Accept(Wire):
@@ -25,35 +22,36 @@ class Accept(Wire):
 
 
 class Steps:
-    """Each names its workflow as the transaction's own, so that no peer pays for Handoff's outbox."""
+    """Each is saved as a step of its own workflow, so that no peer pays for Handoff's outbox."""
 
     def __init__(self, database: Database, volume: Volume, engine: Engine) -> None:
         self._database = database
-        self._provisioning = Provisioning(database, volume)
-        self._activation = Activation(database, engine)
+        self._effects = steps.Steps(database, volume, engine, signal_secret="")
 
     async def record_offer(self, workflow_id: str, offer: Offer) -> OfferAnswer:
         request_id = handoff_id_of(workflow_id)
-        return (await self._database.write(following.record_offer, workflow_id, request_id, offer)).unwrap()
+        return offering.answer(
+            *await self._database.write(offering.by_workflow, workflow_id, request_id, offer)
+        )
 
     async def judge(self, workflow_id: str, offer: Offer) -> OfferAnswer:
         request_id = handoff_id_of(workflow_id)
-        return (await judging.judge(self._database, offer.project_id, request_id, workflow_id)).unwrap()
+        return offering.answer(
+            *await offering.judge(self._database, offer.project_id, request_id, workflow_id)
+        )
 
     async def record_accept(self, workflow_id: str, accept: Accept) -> Handoff:
-        def decide(tx: Tx) -> Handoff:
-            tx.own_workflow = workflow_id
-            return decisions.by_person(tx, accept.address, Status.ACCEPTED, accept.user_id, None)
-
-        return await self._database.write(decide)
+        return await self._database.write(
+            deciding.by_person, accept.address, Status.ACCEPTED, accept.user_id, None, workflow_id
+        )
 
     async def provision(self, workflow_id: str) -> OfferAnswer:
-        return _answer(await self._provisioning.attempt(workflow_id, _GENERATION))
+        return _answer(await self._effects.provision_repository(workflow_id, _ATTEMPT))
 
     async def activate(self, workflow_id: str) -> OfferAnswer:
-        return _answer(await self._activation.attempt(workflow_id, _GENERATION))
+        return _answer(await self._effects.activate(workflow_id, _ATTEMPT))
 
 
-def _answer(progress: Progress) -> OfferAnswer:
-    assert progress.answer
-    return progress.answer
+def _answer(work: WorkflowState) -> OfferAnswer:
+    assert work.answer
+    return work.answer

@@ -15,7 +15,7 @@ from benchmarks.peers.steps import Accept, Steps
 from benchmarks.peers.textbook_workflow import Textbook
 from domain.handoffs import Handoff, OfferAnswer
 from domain.offers import Offer
-from domain.progress import TASK_QUEUE
+from domain.workflows import TASK_QUEUE
 from service.connections import connect_temporal
 from service.settings import Settings
 

@@ -10,10 +10,9 @@ from benchmarks import seeding
 from benchmarks.seeding import Place
 from benchmarks.system import until
 from benchmarks.wide.scene import Scene, new_agent
-from domain.progress import TASK_QUEUE, handoff_workflow_id
 from domain.proofs import sign
+from domain.workflows import HANDOFF_WORKFLOW, TASK_QUEUE, handoff_workflow_id
 from service.failure import Failure
-from workflows.handoff import TYPE
 
 
 async def tour(scene: Scene) -> None:
@@ -23,7 +22,7 @@ async def tour(scene: Scene) -> None:
     async def start(place: Place, to: str) -> str:
         offer = {"projectId": place.project, "sessionId": place.session, "fromAgent": "po", "toAgent": to}
         workflow_id = handoff_workflow_id(uuid4())
-        await client.start_workflow(TYPE, offer, id=workflow_id, task_queue=TASK_QUEUE)
+        await client.start_workflow(HANDOFF_WORKFLOW, offer, id=workflow_id, task_queue=TASK_QUEUE)
         return workflow_id
 
     async def time_engine_call(name: str, workflow_id: str, began: float) -> None:

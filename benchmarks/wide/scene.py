@@ -78,7 +78,7 @@ class Scene:
 
         async def has_failed() -> object:
             return await self.system.sql(
-                "SELECT 1 FROM jobs WHERE id = %(id)s AND stage = 'failed'", id=handoff["id"]
+                "SELECT 1 FROM activations WHERE handoff_id = %(id)s AND stage = 'failed'", id=handoff["id"]
             )
 
         await until(has_failed, "a refused handoff to fail")

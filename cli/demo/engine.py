@@ -28,7 +28,9 @@ class ScriptedEngine:
         self._header, self._token = settings.service_token_header, settings.required("service_token")
         await self.come_up()
         try:
-            yield settings.model_copy(update={"engine_url": f"http://{LOOPBACK}:{self._port}"})
+            yield settings.model_copy(
+                update={"engine_url": f"http://{LOOPBACK}:{self._port}", "admins": (*settings.admins, "demo")}
+            )
         finally:
             await self.go_down()
 

@@ -133,7 +133,7 @@ class Team:
     def resend_if_wiped(self):
         """What only Temporal had acknowledged goes with its data, unless a worker had recorded it."""
         if self._wipes != self.ledger.wipes or self._wipes % 2:
-            stored = "SELECT FROM jobs WHERE workflow_id = %s"
+            stored = "SELECT FROM activations WHERE workflow_id = %s"
             if not self.project.deployment.sql(stored, self._workflow.id):
                 eventually(self._start_and_accept, PATIENCE_SECONDS)
 

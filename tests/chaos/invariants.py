@@ -12,8 +12,9 @@ STARTED = ["handoff.offered", "handoff.accepted"]
 
 def handoffs(deployment):
     rows = deployment.sql(
-        "SELECT h.id::text, h.project_id::text, h.workflow_id, to_agent, decided_by, generation,"
-        " coalesce(stage, status) AS state FROM handoffs h LEFT JOIN jobs USING (id)"
+        "SELECT h.id::text, h.project_id::text, h.workflow_id, to_agent, decided_by, attempt,"
+        " coalesce(stage, status) AS state FROM handoffs h "
+        " LEFT JOIN activations a ON a.handoff_id = h.id AND NOT replaced"
     )
     return {row["id"]: row for row in rows}
 
@@ -64,7 +65,7 @@ def _events(deployment, found):
     ):
         logged[row["id"]].append(row["type"])
     for id, row in found.items():
-        retries = ["agent.activation_failed", "handoff.retried"] * ((row["generation"] or 1) - 1)
+        retries = ["agent.activation_failed", "handoff.retried"] * ((row["attempt"] or 1) - 1)
         expected = {
             "offered": ["handoff.offered"],
             "active": [*STARTED, *retries, "agent.activated"],
@@ -100,7 +101,7 @@ def _engine_calls(deployment, found, engine):
     for call in deployment.engine.calls:
         keys[call.body["handoffId"]].add(call.key)
     for id, row in found.items():
-        if len(keys[id]) != (row["generation"] or 0):
+        if len(keys[id]) != (row["attempt"] or 0):
             yield f"handoff {id} is {row['state']} and the engine got {len(keys[id])} keys for it"
         if (row["state"] == "active") != (id in engine.taken):
             yield f"handoff {id} is {row['state']} and the engine's log disagrees"

@@ -15,7 +15,8 @@ def test_nothing_is_lost_when_each_part_is_killed_and_the_check_notices_when_som
     assert (len(run.ledger.expected), set(run.kills)) == (88, set(VICTIMS))
 
     [door, *_] = expendable.sql(
-        "SELECT id::text, session_id, project_id::text FROM jobs WHERE agent = 'dev-lead'"
+        "SELECT handoff_id::text AS id, session_id, project_id::text FROM activations"
+        " WHERE agent = 'dev-lead'"
     )
     expendable.sql(
         "DELETE FROM events WHERE session_id = %s AND type = 'handoff.accepted'", door["session_id"]

@@ -43,6 +43,10 @@ def test_a_workspaces_owner_changes_a_projects_members_whatever_their_role_in_it
     ("method", "path", "body"),
     [
         ("POST", "{session}/agents/criativo/start", None),
+        ("POST", "{session}/handoffs", {"toAgent": "qa"}),
+        ("POST", "{session}/handoffs/{offer}/accept", None),
+        ("POST", "{session}/close", None),
+        ("POST", "{project}/sessions", None),
         ("POST", "{project}/execution/activate", None),
         ("POST", "{project}/git/local/repository", None),
         ("POST", "{project}/git/github/repository/adopt", {"externalId": "acme/shop"}),
@@ -54,7 +58,8 @@ def test_a_workspaces_owner_changes_a_projects_members_whatever_their_role_in_it
 def test_a_write_that_waited_for_the_project_while_its_sender_was_removed_is_refused(
     project, method, path, body
 ):
-    user, path = project.member("owner"), path.format(project=project.path, session=project.session)
+    user, offer = project.member("owner"), project.offer()["id"]
+    path = path.format(project=project.path, session=project.session, offer=offer)
 
     with project_held(project) as line:
         write = line.join(project.request, method, path, body, user=user)

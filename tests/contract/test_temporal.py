@@ -9,8 +9,8 @@ import pytest
 from temporalio.api.common.v1 import Payload
 from temporalio.common import RawValue
 
+from lifecycle import steps
 from service import pipeline_file
-from store import following
 from store.database import Database
 from tests.support.engine import in_turn
 from tests.support.project import ASYNC, ok
@@ -110,11 +110,11 @@ def test_a_workflow_id_must_hold_a_uuid(project):
 def test_a_forged_resume_starts_no_agent(project):
     offer = project.offer()
     known = {"workflowId": offer["workflowId"], "projectId": project.id, "title": "x", "agent": "staff"}
-    known |= {"state": "activating", "stage": "activating", "generation": 1, "open": True}
+    known |= {"state": "activating", "attempt": 1, "open": True}
     real = Workflow.of(project, offer)
     real.terminate()
 
-    real.start({"resume": True, "known": known})
+    real.start({"resume": True, "work": known})
 
     eventually(lambda: real.status() != "RUNNING" or real.state())
     assert project.engine_calls == []
@@ -377,7 +377,7 @@ async def test_a_stop_that_is_settled_late_spares_the_retry_made_since(project):
     eventually(lambda: len(project.engine_calls) >= 2)
 
     with closing(Database(project.deployment.settings["database_url"], pipeline_file.load(None))) as database:
-        await database.write(following.record_stop, offer["workflowId"], "terminated", generation=1)
+        await database.write(steps.record_end, offer["workflowId"], "terminated", attempt=1)
 
     assert project.read(offer)["stage"] == "activating"
     project.engine_answers(200)

@@ -60,7 +60,7 @@ def test_each_line_is_json_that_names_its_handoff_and_holds_no_secret_or_private
 
 def test_an_unforeseen_fault_in_a_step_is_logged_with_its_handoff(deploy):
     deployment = deploy()
-    deployment.sql("ALTER TABLE jobs ADD CONSTRAINT broken CHECK (stage <> 'active')")
+    deployment.sql("ALTER TABLE activations ADD CONSTRAINT broken CHECK (stage <> 'active')")
     deployment.start("api")
     worker, project = deployment.start("worker"), deployment.project()
     offer = ok(project.decide("accept", project.offer(), headers=ASYNC))
@@ -68,6 +68,7 @@ def test_an_unforeseen_fault_in_a_step_is_logged_with_its_handoff(deploy):
         lambda: [line for line in logged(worker) if "CheckViolation" in line.get("exception", "")]
     )
     assert fault[0]["handoff_id"] == offer["id"]
+    assert "Failing row" not in worker.output and project.owner not in fault[0]["exception"]
 
 
 def samples(response):

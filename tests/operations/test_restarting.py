@@ -24,7 +24,7 @@ def held_call(project, release):
 
 
 def stage(deployment):
-    return deployment.sql("SELECT stage FROM jobs")[0]["stage"]
+    return deployment.sql("SELECT stage FROM activations")[0]["stage"]
 
 
 @pytest.mark.parametrize("command", ["api", "up"])

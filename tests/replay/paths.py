@@ -5,6 +5,7 @@ import gzip
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from domain.workflows import SHAPE
 from tests.support.deployment import Deployment
 from tests.support.engine import in_turn
 from tests.support.project import ASYNC, ok
@@ -12,7 +13,7 @@ from tests.support.servers import running_servers
 from tests.support.waiting import eventually
 from tests.support.workflows import Workflow
 
-HISTORIES = Path(__file__).with_name("histories")
+HISTORIES = Path(__file__).with_name(f"shape-{SHAPE['shape']}")
 PATHS = {}
 
 
@@ -28,7 +29,7 @@ def waiting(project, to="staff", **more):
 
 
 def job(project):
-    [row] = project.deployment.sql("SELECT workflow_id FROM jobs WHERE project_id = %s", project.id)
+    [row] = project.deployment.sql("SELECT workflow_id FROM activations WHERE project_id = %s", project.id)
     return Workflow(project, row["workflow_id"])
 
 
@@ -152,12 +153,12 @@ def cancelled_while_activating(project):
 @path
 def step_retried_as_an_ordinary_activity(project):
     workflow = waiting(project)
-    project.deployment.sql("ALTER TABLE signal_receipts RENAME TO away")
+    project.deployment.sql("ALTER TABLE taken_signals RENAME TO away")
     try:
         workflow.signal("withdraw")
         eventually(lambda: workflow.describe().raw_description.pending_activities)
     finally:
-        project.deployment.sql("ALTER TABLE away RENAME TO signal_receipts")
+        project.deployment.sql("ALTER TABLE away RENAME TO taken_signals")
     return workflow
 
 
@@ -224,7 +225,7 @@ if __name__ == "__main__":
         Deployment(Path(folder), servers) as own,
     ):
         own.start("up")
-        # A recorded history stands for workflows that are running somewhere, so none is ever replaced.
+        # A history stands for the running workflows of its shape, so none is replaced while the shape stays.
         for name in PATHS:
             if not (file := HISTORIES / f"{name}.json.gz").exists():
                 file.write_bytes(gzip.compress(record(own, name).to_json().encode(), mtime=0))

@@ -10,8 +10,7 @@ from temporalio.worker import Replayer, UnsandboxedWorkflowRunner
 from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxRestrictions
 
 from tests.replay.paths import HISTORIES, PATHS
-from workflows.handoff import HandoffWorkflow
-from workflows.job import JobWorkflow
+from workflows.handoff import DirectStartWorkflow, HandoffWorkflow
 from workflows.payloads import data_converter
 
 SANDBOX = SandboxedWorkflowRunner(
@@ -28,7 +27,9 @@ def recorded(name):
 @pytest.mark.parametrize("name", PATHS)
 async def test_a_recorded_history_replays(name):
     replayer = Replayer(
-        workflows=[HandoffWorkflow, JobWorkflow], data_converter=data_converter, workflow_runner=SANDBOX
+        workflows=[HandoffWorkflow, DirectStartWorkflow],
+        data_converter=data_converter,
+        workflow_runner=SANDBOX,
     )
     assert (await replayer.replay_workflow(recorded(name))).replay_failure is None
 

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import Counter
+from datetime import UTC, datetime
 from uuid import uuid4
 
 from hypothesis import settings
@@ -15,15 +16,22 @@ from hypothesis.stateful import (
 )
 from sqlalchemy import text
 
+from domain import lifecycle, proofs
+from domain.backlog import NewStory
 from domain.errors import Refusal
-from domain.handoffs import Stage, Status
+from domain.events import BUSINESS_RULE, NewEvent
+from domain.handoffs import ENGINE, Actor, Address, Stage, Status
 from domain.offers import Offer
 from domain.repositories import Location
+from domain.roles import Role
+from domain.signals import Signal
+from lifecycle import backlog, deciding, offering, steps
 from service import pipeline_file
-from store import closing, decisions, effects, events, following, handoffs, jobs, offers, projects, sessions
+from store import events, handoffs, projects, sessions
 from store.database import Database
 from store.paging import Window
 
+SECRET = "s" * 32
 AGENTS = st.sampled_from(["arquiteto", "staff"])
 PICK = st.integers(0, 3)
 UNDER_WAY = ("provisioning", "activating")
@@ -38,8 +46,8 @@ class Modelled:
             answer.to_agent,
             answer.artifact_id,
         )
-        self.workflow = answer.workflow_id
-        self.state, self.decider, self.retried = "offered", None, False
+        self.workflow, self.source = answer.workflow_id, answer.from_agent
+        self.state, self.decider, self.retried, self.halted = "offered", None, None, False
         self.facts = ["handoff.offered"]
 
     def moves(self, state, fact=None):
@@ -48,20 +56,45 @@ class Modelled:
 
 
 class LifeCycle(RuleBasedStateMachine):
-    def __init__(self, run):
+    def __init__(self, runner, database):
         super().__init__()
-        self.run = run
+        self.run = run = lambda *work: runner.run(database.write(*work))
+        self.judge = lambda request: runner.run(offering.judge(database, self.project, request.id))
         workspace = run(projects.create_workspace, "w", "ann")
         self.project = run(projects.create_project, workspace.id, "p", "ann").id
+        for user, role in (("a", Role.DEVELOPER), ("b", Role.DEVELOPER), ("viewer", Role.VIEWER)):
+            run(projects.set_project_role, self.project, user, role)
         self.sessions = [run(sessions.create, self.project, "ann", None).id for _ in range(4)]
-        self.closed, self.handoffs, self.has_repository = set(), [], False
-        self.steps_begun = []
+        self.closed, self.handoffs, self.has_repository, self.covered = set(), [], False, False
+        self.steps_begun, self.signals_sent = [], []
 
-    def refusal(self, *work):
+    def act(self, handoff, status, user, by_signal):
+        """The reason for which it was refused, if it was."""
+        if by_signal:
+            return self.signal(handoff, {"accepted": "accept", "rejected": "reject"}[status], user)
         try:
-            self.run(*work)
+            after = self.run(deciding.by_person, self.address(handoff), status, user, None)
+            if status:
+                lifecycle.require_decided(after, status, Actor.user(user))
         except Refusal as refusal:
             return refusal.problem.reason
+
+    def signal(self, handoff, name, user=None):
+        proof = (
+            {"proof": proofs.sign(SECRET, handoff.workflow, name, user, datetime.now(UTC))} if user else {}
+        )
+        signal = Signal.received(str(len(self.signals_sent)), None, name, (proof,))
+        self.signals_sent.append((handoff, signal))
+        before = len(self.log(handoff.session))
+        self.run(deciding.by_signals, handoff.workflow, [signal], SECRET)
+        for event in self.log(handoff.session)[before:]:
+            if event.type == "handoff.decision_refused":
+                handoff.facts.append(event.type)
+                return event.payload["reason"]
+        return None
+
+    def log(self, session):
+        return self.run(events.after, session, Window(limit=1000)).items
 
     def find(self, agent, *states):
         found = (each for each in self.handoffs if each.agent == agent and each.state in states)
@@ -71,77 +104,110 @@ class LifeCycle(RuleBasedStateMachine):
         return self.handoffs[-1 - index % len(self.handoffs)]
 
     def address(self, handoff):
-        return handoffs.Address(self.project, handoff.session, handoff.id)
+        return Address(self.project, handoff.session, handoff.id)
 
     def first_stage(self, handoff):
         return "provisioning" if handoff.agent == "arquiteto" and not self.has_repository else "activating"
 
-    @rule(index=PICK, agent=AGENTS, artifact=st.sampled_from([None, "a", "b"]), if_absent=st.booleans())
-    def offer(self, index, agent, artifact, if_absent):
+    @precondition(lambda self: not self.covered)
+    @rule()
+    def cover_the_backlog(self):
+        stated = {"type": BUSINESS_RULE, "actor_kind": "agent", "actor_id": "po", "payload": {"title": "r"}}
+        rule = self.run(backlog.add_event, self.sessions[0], NewEvent(project_id=self.project, **stated))
+        story = NewStory(project_id=self.project, title="s", business_rule_ids=[rule.id])
+        self.run(backlog.add_story, self.sessions[0], story)
+        self.covered = True
+
+    @rule(
+        index=PICK,
+        source=st.sampled_from(["po", "qa"]),
+        agent=AGENTS,
+        artifact=st.sampled_from([None, "a", "b"]),
+        if_absent=st.booleans(),
+    )
+    def offer(self, index, source, agent, artifact, if_absent):
         session, pending = self.sessions[index], self.find(agent, "offered")
         where = {"project_id": self.project, "session_id": session}
         offer = Offer(
-            **where, from_agent="qa", to_agent=agent, artifact_id=artifact, only_if_absent=if_absent
+            **where, from_agent=source, to_agent=agent, artifact_id=artifact, only_if_absent=if_absent
         )
-        receipt = self.run(offers.by_agent, uuid4(), offer)
+        request, record = self.run(offering.by_agent, uuid4(), offer)
         if session in self.closed or self.find(agent, *LIVE):
-            assert receipt.refusal.reason == (
+            assert request.refusal.reason == (
                 "sessao_encerrada" if session in self.closed else "agente_ja_ativo"
             )
-        elif pending and (if_absent or (pending.session == session and artifact in (None, pending.artifact))):
-            assert (receipt.answer.outcome, receipt.answer.id) == ("ja_oferecido", pending.id)
+            return
+        if pending and (if_absent or (pending.session == session and artifact in (None, pending.artifact))):
+            assert (request.outcome, record.id) == ("ja_oferecido", pending.id)
         else:
-            assert receipt.answer.outcome == ("substituiu_oferta" if pending else "criado")
+            assert request.outcome == ("substituiu_oferta" if pending else "criado")
             if pending:
                 pending.moves("superseded")
-            self.handoffs.append(Modelled(receipt.answer))
+            self.handoffs.append(pending := Modelled(offering.answer(request, record)))
+        own = (source, pending.source, agent, pending.session) == ("po", "po", "arquiteto", session)
+        assert self.judge(request)[0].verdict.accepted == (own and self.covered)
+        if own and self.covered:
+            pending.moves(self.first_stage(pending), "handoff.accepted")
+            SEEN["automatically"] += 1
 
     @precondition(lambda self: self.handoffs)
     @rule(
         index=PICK,
         status=st.sampled_from([Status.ACCEPTED] * 3 + [Status.REJECTED]),
-        user=st.sampled_from("ab"),
+        user=st.sampled_from(["a", "a", "b", "viewer"]),
+        by_signal=st.booleans(),
     )
-    def decide(self, index, status, user):
+    def decide(self, index, status, user, by_signal):
         handoff = self.pick(index)
-        reason = self.refusal(decisions.by_person, self.address(handoff), status, user, None)
-        if handoff.session in self.closed:
-            assert reason == "sessao_encerrada"
+        reason, repeats = self.act(handoff, status, user, by_signal), handoff.decider == (status, user)
+        if user == "viewer":
+            assert reason == "insufficient_role"
+        elif handoff.session in self.closed:
+            assert reason == (None if repeats and by_signal else "sessao_encerrada")
         elif handoff.state != "offered":
-            assert reason == (None if handoff.decider == (status, user) else "handoff_not_offered")
+            assert reason == (None if repeats else "handoff_not_offered")
         else:
             assert reason is None
             handoff.decider = (status, user)
             handoff.moves(
                 self.first_stage(handoff) if status == Status.ACCEPTED else status, f"handoff.{status}"
             )
+            SEEN["by signal"] += by_signal
+
+    @precondition(lambda self: self.signals_sent)
+    @rule(index=PICK)
+    def an_old_signal_comes_again(self, index):
+        handoff, signal = self.signals_sent[-1 - index % len(self.signals_sent)]
+        self.run(deciding.by_signals, handoff.workflow, [signal], SECRET)
 
     @precondition(lambda self: self.handoffs)
-    @rule(index=PICK)
-    def retry(self, index):
+    @rule(index=PICK, by=st.sampled_from(["ann", "operator"]))
+    def retry(self, index, by):
         handoff = self.pick(index)
-        reason = self.refusal(decisions.by_person, self.address(handoff), "retry", "ann", None)
+        reason = self.signal(handoff, "retry") if by == "operator" else self.act(handoff, None, by, False)
         if handoff.session in self.closed:
             assert reason == "sessao_encerrada"
         elif handoff.state != "failed":
-            assert reason == (None if handoff.retried else "handoff_not_failed")
+            assert reason == (None if handoff.retried == by else "handoff_not_failed")
+        elif by == "operator" and handoff.halted:
+            assert reason == "handoff_stopped"
         elif self.find(handoff.agent, *LIVE):
             assert reason == "agente_ja_ativo"
         else:
             if pending := self.find(handoff.agent, "offered"):
                 pending.moves("superseded")
-            handoff.retried = True
+            handoff.retried, handoff.halted = by, False
             handoff.moves(self.first_stage(handoff), "handoff.retried")
-            self.run(following.refresh, handoff.workflow)
+            self.run(steps.refresh, handoff.workflow)
 
     @precondition(lambda self: any(each.state in UNDER_WAY for each in self.handoffs))
     @rule(index=PICK, taken=st.booleans())
     def step(self, index, taken):
         waiting = [each for each in self.handoffs if each.state in UNDER_WAY]
         handoff = waiting[index % len(waiting)]
-        job = self.run(jobs.by_workflow, handoff.workflow)
-        self.steps_begun.append(job)
-        self.record(job, taken)
+        activation = self.run(handoffs.work, handoff.workflow).activation
+        self.steps_begun.append(activation)
+        self.record(activation, taken)
         if handoff.state == "provisioning":
             handoff.state = "activating"
             handoff.facts += ["repository.provisioned"] * (not self.has_repository)
@@ -156,27 +222,28 @@ class LifeCycle(RuleBasedStateMachine):
     def an_old_step_lands_again(self, index, taken):
         self.record(self.steps_begun[index % len(self.steps_begun)], taken)
 
-    def record(self, job, taken):
-        if job.stage == Stage.PROVISIONING:
+    def record(self, activation, taken):
+        if activation.stage == Stage.PROVISIONING:
             made = Location(
                 provider="local", external_id="x", url=f"file:///{self.project}", default_branch="main"
             )
-            self.run(effects.record_provisioned, job, made)
+            self.run(steps.record_provisioned, activation, made)
         elif taken:
-            self.run(effects.record_activated, job)
+            self.run(steps.record, activation, lifecycle.activate)
         else:
-            self.run(effects.record_engine_refusal, job, "No.")
+            self.run(steps.record, activation, lambda due: lifecycle.fail_start(due, ENGINE, "No."))
 
     @precondition(lambda self: self.handoffs)
     @rule(index=PICK, operator=st.booleans())
     def deadline_or_operator(self, index, operator):
         handoff = self.pick(index)
         if operator:
-            self.run(following.record_stop, handoff.workflow, "terminated")
+            self.run(steps.record_end, handoff.workflow, "terminated")
         else:
             overdue = text("UPDATE handoffs SET expires_at = now() WHERE id = :id")
             self.run(lambda tx: tx.execute(overdue, id=handoff.id))
-            self.run(following.refresh, handoff.workflow)
+            self.run(steps.refresh, handoff.workflow)
+        handoff.halted |= operator
         if handoff.state == "offered":
             handoff.moves("withdrawn" if operator else "expired")
         elif operator and handoff.state in UNDER_WAY:
@@ -185,7 +252,7 @@ class LifeCycle(RuleBasedStateMachine):
     @rule(index=st.integers(1, 3))
     def close(self, index):
         session = self.sessions[index]
-        self.run(closing.close_session, self.project, session)
+        self.run(deciding.close_session, self.project, session, "ann")
         self.closed.add(session)
         for handoff in (each for each in self.handoffs if each.session == session):
             if handoff.state == "offered":
@@ -204,7 +271,10 @@ class LifeCycle(RuleBasedStateMachine):
         assert all([event.seq for event in log] == list(range(1, len(log) + 1)) for log in logs)
         for handoff in self.handoffs:
             logged = [
-                event.type for log in logs for event in log if event.payload["handoffId"] == str(handoff.id)
+                event.type
+                for log in logs
+                for event in log
+                if event.payload.get("handoffId") == str(handoff.id)
             ]
             assert logged == handoff.facts
         SEEN.update(states)
@@ -217,8 +287,8 @@ def test_any_life_of_a_handoff_follows_the_contract(deploy):
     database = Database(deploy().settings["database_url"], pipeline_file.load(None))
     with asyncio.Runner() as runner:
         run_state_machine_as_test(
-            lambda: LifeCycle(lambda *work: runner.run(database.write(*work))),
+            lambda: LifeCycle(runner, database),
             settings=settings(max_examples=40, stateful_step_count=50),
         )
     database.close()
-    assert set(SEEN) == {*Status, *Stage} - {Status.ACCEPTED}
+    assert set(+SEEN) == {*Status, *Stage, "automatically", "by signal"} - {Status.ACCEPTED}

@@ -145,7 +145,7 @@ def test_an_id_is_the_same_in_any_case_width_and_composition():
     decomposed = unicodedata.normalize("NFD", "ＲＥVISÃO")
     pipeline = parse_pipeline(f'needs_repository = ["{decomposed}"]\n[agents."revisão"]')
 
-    assert pipeline.doors == ("revisão",)
+    assert pipeline.repository_agents == ("revisão",)
 
 
 def test_a_subagent_may_be_the_source_of_a_rule():

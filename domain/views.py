@@ -1,0 +1,64 @@
+"""Records as callers, receivers of notifications and workflows see them."""
+
+from typing import Any
+
+from domain import lifecycle, messages
+from domain.handoffs import Handoff, HandoffReport, Kind, OfferAnswer, Outcome, Stage, Status, Verdict
+from domain.records import Activation, HandoffRecord, Work
+from domain.workflows import WorkflowState
+
+
+def _fields(record: HandoffRecord) -> dict[str, Any]:
+    facts, latest = record.facts, record.activation
+    needs_one = facts.pipeline.resolve(record.to_agent) in facts.pipeline.repository_agents
+    to_come = record.state == Stage.PROVISIONING or (record.state == Status.OFFERED and needs_one)
+    return vars(record) | {
+        "project_id": facts.project_id,
+        "session_id": facts.session_id,
+        "stage": latest and latest.stage,
+        "last_error": latest and latest.last_error,
+        "updated_at": max(record.updated_at, (latest or record).updated_at),
+        "will_provision": to_come and not facts.has_repository,
+    }
+
+
+def handoff(record: HandoffRecord) -> Handoff:
+    return Handoff(**_fields(record))
+
+
+def answer(record: HandoffRecord, outcome: Outcome | None = None, own: Verdict | None = None) -> OfferAnswer:
+    """What an offer request is told. A repeat has an outcome and a verdict of its own."""
+    request: dict[str, Any] = {"outcome": outcome or record.outcome, "verdict": own or record.verdict}
+    return OfferAnswer(**_fields(record) | request, message=messages.advise(record, own))
+
+
+def report(record: HandoffRecord, context: dict[str, Any] | None) -> HandoffReport:
+    return HandoffReport(**_fields(record), context=context, message=messages.advise(record))
+
+
+def workflow_state(work: Work) -> WorkflowState:
+    name_of, latest = work.facts.pipeline.name_of, work.activation
+    own: dict[str, Any]
+    if isinstance(work, Activation):
+        start = f"Start {name_of(work.agent or work.kind)}"
+        own = {
+            "title": "Provision the repository" if work.kind == Kind.REPOSITORY else start,
+            "agent": work.agent,
+        }
+    else:
+        alarms = filter(None, (work.expires_at, work.remind_at) if work.status == Status.OFFERED else ())
+        own = {
+            "title": f"{name_of(work.from_agent)} → {name_of(work.to_agent)}",
+            "agent": work.to_agent,
+            "needs_judging": work.needs_judging,
+            "wake_at": min(alarms, default=None),
+            "answer": answer(work),
+        }
+    return WorkflowState(
+        workflow_id=work.workflow_id,
+        project_id=work.facts.project_id,
+        state=work.state,
+        attempt=latest.attempt if latest else None,
+        open=lifecycle.is_open(work),
+        **own,
+    )

@@ -1,0 +1,1 @@
+"""One short function for each command: lock, load, apply a rule of `domain.lifecycle`, save."""

@@ -1,0 +1,170 @@
+"""Recording an offer and, in a transaction after that, judging it once for each request."""
+
+from collections.abc import Callable
+from typing import Any
+from uuid import UUID, uuid4
+
+import structlog
+
+from domain import auto_accept, lifecycle, offers, views
+from domain.auto_accept import ProjectFacts, Reason
+from domain.errors import Refusal
+from domain.events import EventType
+from domain.handoffs import (
+    AUTO_ACCEPT,
+    Actor,
+    Address,
+    HandoffReport,
+    ManualOfferAnswer,
+    OfferAnswer,
+    Outcome,
+    Verdict,
+)
+from domain.offers import NO_AGENT_YET, ManualOffer, Offer, OfferRequest
+from domain.records import HandoffRecord, Observation
+from domain.roles import ROLE_TO_DECIDE
+from domain.workflows import handoff_workflow_id
+from lifecycle import saving
+from store import backlog, events, handoffs, projects, repositories, requests, unlisted
+from store.database import Database, DatabaseUnavailable
+from store.transaction import Tx
+
+log = structlog.get_logger()
+
+Offered = tuple[OfferRequest, HandoffRecord | None]
+
+
+def by_agent(tx: Tx, request_id: UUID, offer: Offer, step_of: str | None = None) -> Offered:
+    """`request_id` becomes the handoff's id, if the request makes one. A refusal is stored, not raised."""
+    pipeline, handoff = tx.pipeline, None
+    source, target = pipeline.resolve(offer.from_agent), pipeline.resolve(offer.to_agent)
+    try:
+        offers.check_agents_target(pipeline, source, target)
+        if target not in pipeline.agents:
+            target = unlisted.first_spelling(tx, offer.project_id, target)
+        offer = offer.model_copy(update={"from_agent": source, "to_agent": target})
+        handoff, outcome = _place(tx, request_id, offer, Actor.agent(source), step_of)
+    except Refusal as refusal:
+        request = OfferRequest(id=request_id, refusal=refusal.problem)
+    else:
+        verdict = None if auto_accept.has_rule(handoff, offer) else Verdict.no(pipeline.no_rule_motivo)
+        request = OfferRequest(id=request_id, handoff_id=handoff.id, outcome=outcome, verdict=verdict)
+    _keep(tx, request)
+    return request, handoff
+
+
+def by_workflow(tx: Tx, workflow_id: str, request_id: UUID, offer: Offer) -> Offered:
+    """A rerun finds its first outcome. A manual offer has no request, and its id is as much taken."""
+    tx.lock(offer.project_id)
+    if earlier := requests.find(tx, request_id):
+        return as_it_stands(tx, earlier)
+    if manual := handoffs.find(tx, request_id):
+        return OfferRequest(id=request_id, handoff_id=manual.id, outcome=manual.outcome), manual
+    return by_agent(tx, request_id, offer, workflow_id)
+
+
+def by_person(
+    tx: Tx, project_id: UUID, session_id: UUID, manual: ManualOffer, user_id: str
+) -> ManualOfferAnswer:
+    target = tx.pipeline.resolve(manual.to_agent)
+    offers.check_persons_target(tx.pipeline, target)
+    projects.lock_as(tx, project_id, user_id, ROLE_TO_DECIDE)
+    source = events.last_activated_agent(tx, session_id) or NO_AGENT_YET
+    whence: dict[str, Any] = {"project_id": project_id, "session_id": session_id, "from_agent": source}
+    offer = Offer.model_construct(**whence, **vars(manual.model_copy(update={"to_agent": target})))
+    handoff, outcome = _place(tx, uuid4(), offer, Actor.user(user_id), None)
+    return ManualOfferAnswer(**vars(views.handoff(handoff)), outcome=outcome)
+
+
+def _place(
+    tx: Tx, id: UUID, offer: Offer, actor: Actor, step_of: str | None
+) -> tuple[HandoffRecord, Outcome]:
+    facts, rivals = saving.rivals(tx, offer.project_id, offer.session_id, offer.to_agent)
+    lifecycle.admit(facts, offer.to_agent, rivals)
+    if pending := rivals.pending:
+        context = None if offer.context is None else handoffs.context_of(tx, pending.id)
+        if offers.repeats(offer, pending, context):
+            return pending, Outcome.ALREADY_OFFERED
+    handoff, effects = lifecycle.offer(facts, offer, id, step_of or handoff_workflow_id(id), actor, pending)
+    saving.save(tx, effects, step_of=step_of, first=handoff)
+    return handoff, handoff.outcome
+
+
+def as_it_stands(tx: Tx, request: OfferRequest) -> Offered:
+    return request, handoffs.get(tx, request.handoff_id) if request.handoff_id else None
+
+
+def repeated(tx: Tx, request_id: UUID) -> Offered:
+    """For a request sent again under its key. What it is told must be true now."""
+    return as_it_stands(tx, requests.get(tx, request_id).refused_again())
+
+
+def answer(request: OfferRequest, handoff: HandoffRecord | None) -> OfferAnswer:
+    if request.refusal:
+        raise Refusal.restored(request.refusal)
+    assert handoff
+    return views.answer(handoff, request.outcome, request.verdict)
+
+
+async def judge(
+    database: Database, project_id: UUID, request_id: UUID, step_of: str | None = None
+) -> Offered:
+    """If the attempt breaks, that is the verdict, and the offer waits for a person."""
+    try:
+        return await database.write(_judge_once, project_id, request_id, step_of, _weigh)
+    except DatabaseUnavailable:
+        raise
+    except Exception as error:
+        log.exception("auto_accept.broke", handoff_id=str(request_id))
+        cause = f"The automatic accept broke with {type(error).__name__}; the service's log has the details."
+
+    def broke(tx: Tx, handoff: HandoffRecord) -> Verdict:
+        saving.save(
+            tx,
+            [lifecycle.log(handoff, EventType.AUTO_ACCEPT_FAILED, AUTO_ACCEPT, origem="infra", error=cause)],
+        )
+        return Verdict.no(Reason.BROKE)
+
+    return await database.write(_judge_once, project_id, request_id, step_of, broke)
+
+
+def _judge_once(
+    tx: Tx,
+    project_id: UUID,
+    request_id: UUID,
+    step_of: str | None,
+    reach: Callable[[Tx, HandoffRecord], Verdict],
+) -> Offered:
+    tx.lock(project_id)
+    request, handoff = as_it_stands(tx, requests.get(tx, request_id))
+    if request.verdict or not handoff:
+        return request, handoff
+    handoff = saving.up_to_date(tx, handoff, step_of)
+    verdict = reach(tx, handoff)
+    _keep(tx, request := request.model_copy(update={"verdict": verdict}))
+    handoff = handoff.after(effects := lifecycle.judged(handoff, verdict))
+    saving.save(tx, effects, step_of=step_of, first=handoff if handoff.id == request_id else None)
+    return request, handoff
+
+
+def _weigh(tx: Tx, handoff: HandoffRecord) -> Verdict:
+    project_id = handoff.facts.project_id
+    repository = repositories.get(tx, project_id) if handoff.facts.has_repository else None
+    project = ProjectFacts(
+        coverage=backlog.coverage_tally(tx, project_id),
+        repository_provider=repository.provider if repository else None,
+        has_git_connection=repositories.has_connection(tx, project_id),
+        opener_role=projects.role_in(tx, project_id, handoff.facts.opener),
+    )
+    return auto_accept.judge(handoff, project)
+
+
+def _keep(tx: Tx, request: OfferRequest) -> None:
+    requests.put(tx, request)
+    if request.verdict:
+        about = {"handoffId": str(request.handoff_id), **request.verdict.model_dump()}
+        tx.observations.append(Observation(Observation.JUDGED, about))
+
+
+def report(tx: Tx, address: Address) -> HandoffReport:
+    return views.report(handoffs.at(tx, address), handoffs.context_of(tx, address.id))

@@ -1,0 +1,102 @@
+"""What a workflow's steps read and record. Each returns the state that the workflow acts on next.
+
+An effect's outcome is recorded only if the activation has not moved on since the step read it.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from domain import lifecycle, views
+from domain.handoffs import Kind, Stage
+from domain.records import Activation, Effect, HandoffRecord
+from domain.repositories import BOOTSTRAP_STEPS, MAX_PROVISION_FAILURES, Location
+from domain.workflows import WorkflowState
+from lifecycle import saving
+from store import activations, events, handoffs, repositories
+from store.transaction import Tx
+
+
+class EngineCall(NamedTuple):
+    activation: Activation
+    path: str
+    body: dict[str, Any]
+    # An earlier execution start is still under way. This one must not land before it.
+    must_wait: bool = False
+
+
+def state(tx: Tx, workflow_id: str) -> WorkflowState:
+    return views.workflow_state(handoffs.work(tx, workflow_id))
+
+
+def refresh(tx: Tx, workflow_id: str) -> WorkflowState:
+    """Mostly there is nothing to write, and so no need of the lock."""
+    work = handoffs.work(tx, workflow_id)
+    if not lifecycle.looked_at(work):
+        return views.workflow_state(work)
+    return _saved(tx, workflow_id, lifecycle.looked_at(handoffs.lock_work(tx, workflow_id)))
+
+
+def record_end(tx: Tx, workflow_id: str, how: str, attempt: int | None = None) -> WorkflowState:
+    work = handoffs.lock_work(tx, workflow_id)
+    if isinstance(work, HandoffRecord):
+        work = saving.up_to_date(tx, work, workflow_id)
+    return _saved(tx, workflow_id, lifecycle.workflow_ended(work, how, attempt))
+
+
+def provisioning_due(tx: Tx, workflow_id: str, attempt: int) -> Activation | WorkflowState:
+    work = handoffs.work(tx, workflow_id)
+    return lifecycle.due(work, Stage.PROVISIONING, attempt) or views.workflow_state(work)
+
+
+def engine_call(tx: Tx, workflow_id: str, attempt: int) -> EngineCall | WorkflowState:
+    work, context, repository = handoffs.to_start(tx, workflow_id)
+    if not (due := lifecycle.due(work, Stage.ACTIVATING, attempt)):
+        return views.workflow_state(work)
+    path = f"/internal/sessions/{due.facts.session_id}/{due.kind}/start"
+    body = {"projectId": due.facts.project_id, "repository": repository}
+    if due.execution:
+        line = activations.under_way(tx, due.facts.project_id, Kind.EXECUTION)
+        return EngineCall(due, path, body | due.execution, bool(line) and line[0].id != due.id)
+    source, artifact = (
+        (work.from_agent, work.artifact_id) if isinstance(work, HandoffRecord) else (None, None)
+    )
+    offer = {"handoffId": due.handoff_id, "fromAgent": source, "artifactId": artifact, "context": context}
+    return EngineCall(due, path, body | {"agent": due.agent} | offer)
+
+
+def record(tx: Tx, read: Activation, rule: Callable[[Activation], Sequence[Effect]]) -> WorkflowState:
+    tx.lock(read.facts.project_id)
+    due = lifecycle.due(handoffs.work(tx, read.workflow_id), read.stage, read.attempt)
+    effects = rule(due) if due else []
+    if read.facts.session_id is None:  # It logs no event that would wake whoever waits for it.
+        events.announce(tx, read.facts.project_id, events.PROVISIONING_ENDED)
+    return _saved(tx, read.workflow_id, effects)
+
+
+def record_provisioned(tx: Tx, read: Activation, made: Location | None) -> tuple[WorkflowState, bool]:
+    """Also whether the project adopted another repository first, which leaves `made` unused."""
+    project_id, unused = read.facts.project_id, False
+    tx.lock(project_id)
+    # The folder is there whatever has become of the activation, so its row is written either way.
+    if made and repositories.add(tx, project_id, made, "created", read.on_behalf_of):
+        repositories.note_attempt(tx, project_id, "done", list(BOOTSTRAP_STEPS), None)
+        saving.save(tx, lifecycle.repository_made(read))
+    elif existing := repositories.get(tx, project_id):
+        unused = existing.origin == "adopted"
+    return record(tx, read, lifecycle.provisioned), unused
+
+
+def record_provision_failure(tx: Tx, read: Activation, error: str) -> WorkflowState:
+    def failed(due: Activation) -> list[Effect]:
+        if due.facts.has_repository:
+            return lifecycle.provisioned(due)
+        status = "retrying" if due.provision_failures + 1 < MAX_PROVISION_FAILURES else "failed"
+        repositories.note_attempt(tx, due.facts.project_id, status, [], error)
+        return lifecycle.provisioning_failed(due, error)
+
+    return record(tx, read, failed)
+
+
+def _saved(tx: Tx, workflow_id: str, effects: Sequence[Effect]) -> WorkflowState:
+    saving.save(tx, effects, step_of=workflow_id)
+    return state(tx, workflow_id)
