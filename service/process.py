@@ -10,7 +10,7 @@ from typing import Literal
 import structlog
 from temporalio.client import Client
 
-from delivery import claim
+from delivery.claim import Claim
 from delivery.dispatcher import OUTAGES, Dispatcher
 from service import connections, home, logs
 from service.failure import Failure
@@ -19,8 +19,8 @@ from service.metrics import Metrics
 from service.server import listen, serve_http
 from service.settings import Settings
 from service.wiring import Wiring
-from store import deployment, version
-from store.database import Database, DatabaseUnavailable
+from store import version
+from store.database import Database, DatabaseFault, DatabaseUnavailable
 from store.listener import Listener
 
 log = structlog.get_logger()
@@ -73,7 +73,11 @@ def _parts(wiring: Wiring, api: socket.socket | None, worker: bool) -> tuple[lis
     """Imported here, so that the API does not keep the worker's libraries in memory, nor the other way."""
     settings = wiring.settings
     finishing: list[Part] = []
-    background: list[Part] = [wiring.listener.run, wiring.dispatcher.run, partial(_keep_namespace, wiring)]
+    background: list[Part] = [
+        wiring.listener.run,
+        wiring.dispatcher.run,
+        partial(_keep_namespace, Claim(wiring.client, wiring.database), settings.temporal_namespace),
+    ]
     if api:
         from service.api import build_app
 
@@ -96,8 +100,9 @@ async def _temporal(
     while not stop.is_set():
         try:
             client = await connections.connect_temporal(settings, lazy=not must_wait)
-            await asyncio.wait_for(_require_namespace(client, database), _CLAIM_SECONDS)
-            return client
+            if await asyncio.wait_for(Claim(client, database).holds(), _CLAIM_SECONDS):
+                return client
+            raise connections.namespace_taken(client.namespace)
         except (*OUTAGES, TimeoutError) as error:
             if not must_wait:
                 return client
@@ -109,17 +114,13 @@ async def _temporal(
     return None
 
 
-async def _require_namespace(client: Client, database: Database) -> None:
-    if not await claim.holds(client, await database.read(deployment.get)):
-        raise connections.namespace_taken(client.namespace)
-
-
-async def _keep_namespace(wiring: Wiring) -> None:
+async def _keep_namespace(claim: Claim, name: str) -> None:
     """The claim goes with Temporal's data, and an API may have begun while Temporal was away."""
     while True:
+        with suppress(*OUTAGES, DatabaseFault):  # During a restore, the tables are missing.
+            if not await claim.holds():
+                raise connections.namespace_taken(name)
         await asyncio.sleep(3)
-        with suppress(*OUTAGES):
-            await _require_namespace(wiring.client, wiring.database)
 
 
 async def _once_ready(wiring: Wiring, then: Callable[[], Awaitable[None]]) -> None:
