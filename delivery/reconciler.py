@@ -27,7 +27,7 @@ log = structlog.get_logger()
 # Time for the process that made a change to deliver it itself.
 _GRACE = timedelta(seconds=2)
 _BATCH = 16
-_SHARE_FOR_WHOLE_AUDITS = 0.005
+_WAITING_COMPARED_PER_SECOND = 50
 # Covers the lag of Temporal's visibility store, and a difference between its clock and ours.
 _LOOK_BACK = timedelta(minutes=2)
 
@@ -75,28 +75,27 @@ class Reconciler:
     async def _audit(self) -> None:
         """Tells each workflow that is missing or disagrees with its row, as when one side went back in time.
 
-        Accepted and overdue handoffs are compared each time. Waiting ones may be many, so they get a share of
-        the time.
+        Accepted and overdue handoffs are compared each time. Waiting ones may be many, and then
+        are compared less often.
         """
         namespace_id = await namespace.identity(self._client)
         if is_new := namespace_id != self._namespace_id:
             with suppress(RPCError):  # Where we may not register them, `handoff doctor` says what to do.
                 await namespace.register_search_attributes(self._client)
-        began = time.monotonic()
-        whole = is_new or began > self._next_whole_audit
+        whole = is_new or time.monotonic() > self._next_whole_audit
         found = await self._disagreements(whole)
-        took = time.monotonic() - began
         if found and not is_new:
             await asyncio.sleep(_GRACE.total_seconds())  # Most are only a change on its way.
             found &= await self._disagreements(whole)
         if found:
             log.info("reconciler.disagreements", count=len(found))
             await self._database.write(outbox.put_missing, {each.workflow_id: each.urgent for each in found})
-        if whole:
-            self._namespace_id, self._next_whole_audit = namespace_id, began + took / _SHARE_FOR_WHOLE_AUDITS
+        self._namespace_id = namespace_id
 
     async def _disagreements(self, whole: bool) -> set[OpenWorkflow]:
         rows = await self._database.read(handoffs.open_workflows, only_urgent=not whole)
+        if whole:
+            self._next_whole_audit = time.monotonic() + len(rows) / _WAITING_COMPARED_PER_SECOND
         under_way = "" if whole else f" AND {labels.STATE.name} IN ('provisioning', 'activating')"
         shown = await self._listed(f"ExecutionStatus = 'Running'{under_way}")
         wrong = {row for row in rows if shown.pop(row.workflow_id, None) != row.state}
