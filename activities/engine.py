@@ -1,22 +1,30 @@
 """One call to the engine, and what its answer means."""
 
+import asyncio
+import json
 import os
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
 from email.utils import parsedate_to_datetime
 from typing import Any
+from urllib.parse import quote
 
 import aiohttp
 from pydantic_core import to_json
 
 _FINAL = (400, 410, 422)
+_NO_SUCH_ROUTE = (404, 405, 501)
 _LONGEST_RETRY_AFTER = 600
+STOP_SECONDS = 10
+_READ_BYTES, _QUOTED_CHARACTERS = 16_384, 500
 
 
 @dataclass(frozen=True)
 class Refused:
     error: str
+    said: str
 
 
 @dataclass(frozen=True)
@@ -28,6 +36,7 @@ class Unavailable:
 class Engine:
     def __init__(self, url: str, token_header: str, token: str, timeout_seconds: float) -> None:
         self._url = url.rstrip("/")
+        self._token = token
         self._session = aiohttp.ClientSession(
             headers={token_header: token, "Content-Type": "application/json"},
             timeout=aiohttp.ClientTimeout(total=timeout_seconds, connect=5),
@@ -39,20 +48,54 @@ class Engine:
     async def aclose(self) -> None:
         await self._session.close()
 
-    async def post(self, path: str, body: dict[str, Any], key: str) -> Refused | Unavailable | None:
-        """None when the engine took it. Viewers read the errors, so they repeat nothing the engine said."""
+    async def start(self, path: str, body: dict[str, Any], key: str) -> Refused | Unavailable | None:
+        """None when the engine took it."""
+        return await self._post(path, body, key, _FINAL, self._session.timeout)
+
+    async def stop(self, session_id: str, body: dict[str, Any]) -> Refused | Unavailable | None:
+        """The route is optional, so not having it is a refusal like any other."""
+        path, key = f"/internal/sessions/{session_id}/agent/stop", f"stop-{body['activationId']}"
+        return await self._post(
+            path, body, key, (*_FINAL, *_NO_SUCH_ROUTE), aiohttp.ClientTimeout(total=STOP_SECONDS)
+        )
+
+    async def _post(
+        self,
+        path: str,
+        body: dict[str, Any],
+        key: str,
+        final: tuple[int, ...],
+        timeout: aiohttp.ClientTimeout,
+    ) -> Refused | Unavailable | None:
+        options: dict[str, Any] = {
+            "headers": {"Idempotency-Key": key},
+            "allow_redirects": False,
+            "timeout": timeout,
+        }
         try:
-            async with self._session.post(
-                self._url + path, data=to_json(body), headers={"Idempotency-Key": key}, allow_redirects=False
-            ) as response:
+            async with self._session.post(self._url + path, data=to_json(body), **options) as response:
                 status = response.status
                 if 200 <= status < 300:
                     return None
-                if status in _FINAL:
-                    return Refused(f"The engine refused the start with HTTP {status}.")
+                if status in final:
+                    return Refused(
+                        f"The engine refused the start with HTTP {status}.", await self._said(response)
+                    )
                 return Unavailable(f"The engine answered HTTP {status}.", retry_after(response))
         except (TimeoutError, aiohttp.ClientError) as error:
             return Unavailable(f"The engine {describe_failure(error)}.")
+
+    async def _said(self, response: aiohttp.ClientResponse) -> str:
+        """Viewers read this, and an engine may echo the request's headers."""
+        raw = b""
+        with suppress(TimeoutError, aiohttp.ClientError):
+            async with asyncio.timeout(2):
+                while len(raw) < _READ_BYTES and (more := await response.content.read(_READ_BYTES)):
+                    raw += more
+        text = raw.decode(errors="replace").replace("\x00", "")
+        for spelling in (self._token, json.dumps(self._token)[1:-1], quote(self._token, safe="")):
+            text = text.replace(spelling, "[token]")
+        return text.strip()[:_QUOTED_CHARACTERS]
 
 
 def describe_failure(error: Exception) -> str:

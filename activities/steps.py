@@ -16,8 +16,9 @@ from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 
 from activities import git
 from activities.engine import Engine, Refused, Unavailable
+from activities.stopping import tell_to_stop
 from activities.volume import Volume, VolumeAway
-from domain import lifecycle, views
+from domain import activations, views
 from domain.errors import InvalidInput, Refusal
 from domain.handoffs import ENGINE, Stage
 from domain.offers import Offer
@@ -42,11 +43,19 @@ _BENIGN = ApplicationErrorCategory.BENIGN
 class Steps:
     """Each method is the `Step` of its name."""
 
-    def __init__(self, database: Database, volume: Volume, engine: Engine, signal_secret: str) -> None:
+    def __init__(
+        self,
+        database: Database,
+        volume: Volume,
+        engine: Engine,
+        signal_secret: str,
+        provisioning_wait: float = 1.5,
+    ) -> None:
         self._database = database
         self._volume = volume
         self._engine = engine
         self._signal_secret = signal_secret
+        self._provisioning_wait = timedelta(seconds=provisioning_wait)
         self._in_flight: Counter[UUID] = Counter()
 
     async def record_offer(self, workflow_id: str, argument: Any) -> WorkflowState:
@@ -71,6 +80,9 @@ class Steps:
 
     async def refresh(self, workflow_id: str) -> WorkflowState:
         return await self._database.write(steps.refresh, workflow_id)
+
+    async def read_output(self, workflow_id: str) -> WorkflowState:
+        return await self._database.read(steps.with_output, workflow_id)
 
     async def record_cancel(self, workflow_id: str) -> WorkflowState:
         return await self._database.write(steps.record_end, workflow_id, "cancelled")
@@ -98,9 +110,13 @@ class Steps:
         due, project_id = call.activation, call.activation.facts.project_id
         if call.must_wait or self._in_flight[project_id] >= CALLS_PER_PROJECT:
             raise _again("Waits for the project's earlier calls to the engine.", "queued")
+        answer: Refused | Unavailable | None
         self._in_flight[project_id] += 1
         try:
-            answer = await self._engine.post(call.path, call.body, str(due.id))
+            if call.stop:
+                answer = await tell_to_stop(self._database, self._engine, call.stop)
+            else:
+                answer = await self._engine.start(call.path, call.body, str(due.id))
         finally:
             self._in_flight -= Counter([project_id])
 
@@ -108,12 +124,16 @@ class Steps:
             log.warning("engine.unavailable", workflow_id=workflow_id, error=answer.error)
             if answer.error != due.last_error:
                 await self._database.write(
-                    steps.record, due, partial(lifecycle.engine_unavailable, error=answer.error)
+                    steps.record, due, partial(activations.engine_unavailable, error=answer.error)
                 )
             raise _again(answer.error, "engine_unavailable", answer.retry_after)
+        if call.stop:
+            return await self._database.read(steps.state, workflow_id)
         if isinstance(answer, Refused):
-            return await self._patiently(due, partial(lifecycle.fail_start, by=ENGINE, error=answer.error))
-        return await self._patiently(due, lifecycle.activate)
+            return await self._patiently(
+                due, partial(activations.fail_start, by=ENGINE, error=answer.error, engine_said=answer.said)
+            )
+        return await self._patiently(due, activations.activate)
 
     def _make_repository(self, project_id: UUID, earlier: list[str]) -> tuple[Location, bool]:
         if self._volume.is_away(earlier):
@@ -128,7 +148,12 @@ class Steps:
         # Postgres counts the failures, so that a database outage or a lost worker uses up none of them.
         state = await self._database.write(steps.record_provision_failure, due, cause)
         if state.state == Stage.PROVISIONING:
-            raise _again(cause, "provisioning_failed")
+            # The second attempt follows the local one at once, and then the wait doubles.
+            raise _again(
+                cause,
+                "provisioning_failed",
+                self._provisioning_wait * 2 ** max(due.provision_failures - 1, 0),
+            )
         return state
 
     async def _patiently(

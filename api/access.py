@@ -26,6 +26,7 @@ M = TypeVar("M", bound=BaseModel)
 ProjectId = Annotated[UUID, Path(alias="projectId")]
 SessionId = Annotated[UUID, Path(alias="sessionId")]
 HandoffId = Annotated[UUID, Path(alias="handoffId")]
+ActivationId = Annotated[UUID, Path(alias="activationId")]
 WorkspaceId = Annotated[UUID, Path(alias="workspaceId")]
 
 _RESPOND_ASYNC = re.compile(r"(^|,)\s*respond-async\s*($|[,;])", re.IGNORECASE)

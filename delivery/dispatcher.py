@@ -11,7 +11,7 @@ from temporalio.service import RPCError, RPCStatusCode
 
 from delivery.namespace import RPC_TIMEOUT, describe
 from domain.errors import NotFound
-from domain.handoffs import UNDER_WAY
+from domain.lifecycle import UNDER_WAY
 from domain.signals import SignalName
 from domain.workflows import (
     HANDOFF_WORKFLOW,

@@ -16,7 +16,8 @@ from delivery.dispatcher import OUTAGES, Dispatcher
 from delivery.namespace import RPC_TIMEOUT
 from delivery.reshaping import reshape
 from domain.workflows import SHAPE, TASK_QUEUE
-from store import handoffs, outbox
+from lifecycle import ending
+from store import activations, handoffs, outbox
 from store.database import Database
 from store.handoffs import OpenWorkflow
 from store.transaction import Change
@@ -47,6 +48,7 @@ class Reconciler:
             _every(1, self._deliver_left_overs),
             _every(3, self._settle_stopped),
             _every(3, self._audit),
+            _every(0.5, self._time_out),
             _every(0.2, self._reshape),
         )
 
@@ -57,6 +59,12 @@ class Reconciler:
             if failed := [change for change, done in zip(changes, delivered, strict=True) if not done]:
                 await self._step_past(failed)
                 return
+
+    async def _time_out(self) -> None:
+        """An active agent has no workflow to keep its time, so this needs no Temporal."""
+        while overdue := await self._database.read(activations.overdue, _BATCH):
+            for address in overdue:
+                await self._database.write(ending.time_out, address)
 
     async def _step_past(self, failed: list[Change]) -> None:
         """Where Temporal is up and refuses just these, they must not keep the rest waiting."""

@@ -6,8 +6,8 @@ from typing import Literal
 
 from domain.backlog import Tally
 from domain.handoffs import Criterion, Status, Verdict
-from domain.offers import Offer
-from domain.pipeline import Condition, folded
+from domain.offers import Offer, is_own
+from domain.pipeline import Condition
 from domain.records import HandoffRecord
 from domain.repositories import Provider
 from domain.roles import ROLE_TO_DECIDE, Role, suffices
@@ -33,12 +33,8 @@ class ProjectFacts:
 
 def has_rule(offer: HandoffRecord, request: Offer) -> bool:
     """Whether a request, and the offer that it returned, are an agent's, on a named pair, in one session."""
-    return (
-        not offer.manual
-        and (folded(offer.from_agent), offer.facts.session_id)
-        == (folded(request.from_agent), request.session_id)
-        and offer.facts.pipeline.conditions_for(offer.from_agent, offer.to_agent) is not None
-    )
+    named = offer.facts.pipeline.conditions_for(offer.from_agent, offer.to_agent) is not None
+    return named and is_own(request, offer)
 
 
 def judge(offer: HandoffRecord, facts: ProjectFacts) -> Verdict:

@@ -57,28 +57,3 @@ class NotFound(Refusal):
 class Conflict(Refusal):
     def __init__(self, reason: str, message: str, **details: Any) -> None:
         super().__init__(409, reason, message, **details)
-
-
-class SessionClosed(Conflict):
-    def __init__(self) -> None:
-        super().__init__("sessao_encerrada", "This session is closed. Open a new one to go on.")
-
-
-class AgentAlreadyActive(Conflict):
-    def __init__(self, agent: str, name: str, session_id: object) -> None:
-        super().__init__(
-            "agente_ja_ativo",
-            f"{name} is already active, or on its way, in session {session_id}; do not offer to it again.",
-            toAgent=agent,
-            sessionId=str(session_id),
-        )
-
-
-class NotOffered(Conflict):
-    def __init__(self, status: str, decided_by: Mapping[str, str]) -> None:
-        super().__init__(
-            "handoff_not_offered",
-            f"This handoff is no longer waiting: it is {status} (by {decided_by['id']}).",
-            status=status,
-            decidedBy=dict(decided_by),
-        )

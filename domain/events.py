@@ -29,11 +29,21 @@ class EventType(StrEnum):
     PROVISION_FAILED = "repository.provision_failed"
     AGENT_ACTIVATED = "agent.activated"
     AGENT_ACTIVATION_FAILED = "agent.activation_failed"
+    AGENT_COMPLETED = "agent.completed"
+    AGENT_FAILED = "agent.failed"
+    AGENT_STOPPED = "agent.stopped"
+    SESSION_CLOSED = "session.closed"
     EXECUTION_ACTIVATED = "execution.activated"
     EXECUTION_ACTIVATION_FAILED = "execution.activation_failed"
 
 
-RESERVED_TYPES = frozenset(EventType)
+# Also those kept for approvals and for the workspace's own log.
+RESERVED_TYPES = frozenset(EventType) | {
+    *("handoff.approved", "handoff.amended", "session.opened", "workspace.created", "project.created"),
+    *("project.deleted", "member.changed", "member.removed", "engine_key.created", "engine_key.revoked"),
+}
+
+Origin = Literal["handoff", "engine"]
 
 
 class Event(Wire):
@@ -43,6 +53,8 @@ class Event(Wire):
     type: str
     actor: Actor
     payload: dict[str, Any]
+    # An engine may have written a type before Handoff reserved it.
+    origin: Origin = "engine"
     created_at: datetime
 
 

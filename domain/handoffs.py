@@ -1,11 +1,11 @@
-"""A handoff as callers see it."""
+"""A handoff and an activation as callers see them."""
 
 from datetime import datetime
 from enum import StrEnum
 from typing import Any, Literal, NamedTuple, Self
 from uuid import UUID
 
-from pydantic import Field
+from pydantic import ConfigDict, Field
 
 from domain.wire import Wire
 
@@ -23,10 +23,19 @@ class Stage(StrEnum):
     PROVISIONING = "provisioning"
     ACTIVATING = "activating"
     ACTIVE = "active"
+    COMPLETED = "completed"
     FAILED = "failed"
+    STOPPED = "stopped"
 
 
-UNDER_WAY = (Stage.PROVISIONING, Stage.ACTIVATING)
+class Ending(StrEnum):
+    """Why an agent failed or was stopped."""
+
+    REPORTED = "reported"
+    TIMEOUT = "timeout"
+    STOPPED = "stopped"
+    SESSION_CLOSED = "session_closed"
+    WORKFLOW_ENDED = "workflow_ended"
 
 
 class Kind(StrEnum):
@@ -38,7 +47,7 @@ class Kind(StrEnum):
 
 
 class Address(NamedTuple):
-    """A handoff as a URL names it. It is found only if all three belong together."""
+    """A handoff or an activation as a URL names it. It is found only if all three belong together."""
 
     project_id: UUID
     session_id: UUID
@@ -96,9 +105,12 @@ class Handoff(Wire):
     from_agent: str
     to_agent: str
     artifact_id: str | None
+    task: str | None = None
     status: Status
     stage: Stage | None
+    activation_id: UUID | None = None
     decided_by: Actor | None
+    decided_at: datetime | None = None
     note: str | None
     last_error: str | None
     verdict: Verdict | None = Field(alias="aceiteAutomatico")
@@ -115,6 +127,7 @@ class Handoff(Wire):
 
 class HandoffDetail(Handoff):
     context: dict[str, Any] | None
+    output: Any
 
 
 class ManualOfferAnswer(Handoff):
@@ -127,3 +140,23 @@ class OfferAnswer(ManualOfferAnswer):
 
 class HandoffReport(HandoffDetail):
     message: str
+
+
+class AwaitedAnswer(OfferAnswer):
+    output: Any
+
+
+class ActivationAnswer(Wire):
+    model_config = ConfigDict(title="Activation")
+
+    id: UUID
+    session_id: UUID
+    agent: str
+    task: str | None
+    handoff_id: UUID | None
+    stage: Stage
+    output: Any
+    last_error: str | None
+    started_by: Actor
+    created_at: datetime
+    updated_at: datetime

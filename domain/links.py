@@ -5,5 +5,9 @@ def provisioning_page(project_id: object) -> str:
     return f"/#/projects/{project_id}/provisioning"
 
 
+def session_page(project_id: object, session_id: object) -> str:
+    return f"/#/projects/{project_id}/sessions/{session_id}"
+
+
 def handoff_page(project_id: object, session_id: object, handoff_id: object) -> str:
-    return f"/#/projects/{project_id}/sessions/{session_id}?handoff={handoff_id}"
+    return f"{session_page(project_id, session_id)}?handoff={handoff_id}"

@@ -1,8 +1,9 @@
 """One true sentence about a handoff, for a model or a person."""
 
 from domain.auto_accept import Reason
-from domain.handoffs import AUTO_ACCEPT, Stage, Status, Verdict
-from domain.records import HandoffRecord
+from domain.handoffs import AUTO_ACCEPT, Ending, Stage, Status, Verdict
+from domain.lifecycle import LIVE
+from domain.records import Activation, HandoffRecord, Work
 
 _WHY_IT_WAITS: dict[str | None, str] = {
     Reason.NO_BUSINESS_RULES: "the project has no business rules yet",
@@ -12,6 +13,14 @@ _WHY_IT_WAITS: dict[str | None, str] = {
     Reason.OPENER_LACKS_ROLE: "the person who opened the session is no longer a developer or above",
     Reason.BROKE: "the automatic accept failed",
 }
+_STAGES = {
+    Stage.PROVISIONING: "starts once the repository is made",
+    Stage.ACTIVATING: "is being started",
+    Stage.ACTIVE: "is active",
+    Stage.COMPLETED: "has completed",
+    Stage.STOPPED: "was stopped",
+}
+_LONGEST_ERROR = 600
 _THE_AGENT_CAN_MEND = {Reason.NO_BUSINESS_RULES, Reason.UNCOVERED_RULES}
 
 
@@ -21,13 +30,15 @@ def why_it_waits(verdict: Verdict | None) -> str:
     return _WHY_IT_WAITS.get(verdict.reason, "no automatic accept applies to it")
 
 
-def describe(handoff: HandoffRecord) -> str:
-    return f"{_standing(handoff)}."
+def describe(work: Work) -> str:
+    if isinstance(work, Activation):
+        return f"{_how_far(work, work.facts.pipeline.name_of(work.agent or work.kind))}."
+    return f"{_standing(work)}."
 
 
 def advise(handoff: HandoffRecord, own: Verdict | None = None) -> str:
     """The same sentence, with what to do about it for the model whose request got the verdict `own`."""
-    if handoff.activation and handoff.activation.live:
+    if handoff.state in LIVE:
         return f"{_standing(handoff)}; do not offer to it again."
     reasons = {each.reason if each else None for each in (own or handoff.verdict, handoff.verdict)}
     if handoff.status == Status.OFFERED and reasons <= _THE_AGENT_CAN_MEND:
@@ -36,7 +47,7 @@ def advise(handoff: HandoffRecord, own: Verdict | None = None) -> str:
 
 
 def _standing(handoff: HandoffRecord) -> str:
-    pipeline, error = handoff.facts.pipeline, handoff.activation and handoff.activation.last_error
+    pipeline = handoff.facts.pipeline
     target = pipeline.name_of(handoff.to_agent)
     unlisted = "" if pipeline.knows(handoff.to_agent) else ", an agent that the pipeline does not list,"
     offer, accepted = f"The offer to {target}{unlisted}", f"The handoff to {target}{unlisted} was accepted"
@@ -45,19 +56,21 @@ def _standing(handoff: HandoffRecord) -> str:
     match handoff.state:
         case Status.OFFERED:
             return f"{offer} waits for a person, because {why_it_waits(handoff.verdict)}"
-        case Stage.PROVISIONING:
-            return f"{accepted}, and {target} starts once the repository is made"
-        case Stage.ACTIVATING:
-            return f"{accepted}, and {target} is being started"
-        case Stage.ACTIVE if handoff.facts.session_open:
-            return f"{accepted}, and {target} is active"
-        case Stage.ACTIVE:
-            return f"{accepted}, and {target} was active until the session closed"
-        case Stage.FAILED:
-            return f"{accepted}, but {target} could not be started ({(error or '').rstrip('.')})"
+        case Stage() if handoff.activation:
+            joint = "but" if handoff.state == Stage.FAILED else "and"
+            return f"{accepted}, {joint} {_how_far(handoff.activation, target)}"
         case Status.EXPIRED:
             return f"{offer} expired before anyone decided"
         case Status.SUPERSEDED:
             return f"{offer} was superseded by a newer offer or by the agent's start"
     note = f' with the note "{handoff.note}"' if handoff.note else ""
     return f"{offer} was {handoff.status}{note}"
+
+
+def _how_far(activation: Activation, name: str) -> str:
+    if activation.stage == Stage.FAILED:
+        error = (activation.last_error or "").strip().rstrip(".")
+        shown = error if len(error) <= _LONGEST_ERROR else f"{error[:_LONGEST_ERROR]}…"
+        return f"{name} {'failed' if activation.ending else 'could not be started'} ({shown})"
+    closed = " when the session closed" if activation.ending == Ending.SESSION_CLOSED else ""
+    return f"{name} {_STAGES[activation.stage]}{closed}"

@@ -1,24 +1,36 @@
 """Who may offer to whom, and what an offer does when another is pending."""
 
-from typing import Any, Self
+from typing import Any, Literal, Self
 from uuid import UUID
 
 from pydantic import Field, StrictBool
 
-from domain.errors import InvalidInput, Problem
+from domain.errors import Conflict, InvalidInput, Problem
 from domain.events import EngineRequest
 from domain.handoffs import Outcome, Verdict
 from domain.pipeline import Pipeline, folded
 from domain.records import HandoffRecord
-from domain.wire import AgentId, Identifier, JsonObject, Seconds, Wire, canonical_json
+from domain.wire import AgentId, Identifier, Json, JsonObject, Seconds, Wire, canonical_json
 
 # A manual offer's `fromAgent` in a session where no agent has been activated.
 NO_AGENT_YET = "usuario"
 
 
+# A body's fingerprint leaves such a field out while it is absent, so stored Idempotency-Keys keep matching.
+def _absent(value: object) -> bool:
+    return value is None
+
+
 class ManualOffer(Wire):
     to_agent: AgentId
     context: JsonObject | None = None
+    task: Identifier | None = Field(None, exclude_if=_absent)
+    artifact_id: Identifier | None = Field(None, exclude_if=_absent)
+
+
+class DirectStart(Wire):
+    context: JsonObject | None = None
+    task: Identifier | None = None
 
 
 class AgentOffer(EngineRequest):
@@ -28,12 +40,19 @@ class AgentOffer(EngineRequest):
     only_if_absent: StrictBool | None = Field(None, alias="seAusente")
     context: JsonObject | None = None
     expires_in_seconds: Seconds | None = None
+    task: Identifier | None = Field(None, exclude_if=_absent)
+    activation_id: UUID | None = Field(None, exclude_if=_absent, description="The offering agent's own.")
+    completes: StrictBool | None = Field(
+        None, exclude_if=_absent, description="Ends that activation together with this offer."
+    )
+    output: Json = Field(None, exclude_if=_absent)
 
 
 class Offer(AgentOffer):
     """An offer in a session: also the argument of a workflow that an engine starts."""
 
     session_id: UUID
+    wait_for: Literal["completed"] | None = None
 
 
 class OfferRequest(Wire):
@@ -78,10 +97,31 @@ def _check_not_subagent(pipeline: Pipeline, to_agent: str) -> None:
         )
 
 
-def repeats(offer: Offer, pending: HandoffRecord, its_context: dict[str, Any] | None) -> bool:
-    """Otherwise it replaces the pending offer."""
-    return bool(offer.only_if_absent) or (
-        pending.facts.session_id == offer.session_id
-        and offer.artifact_id in (None, pending.artifact_id)
+def check_completion(offer: AgentOffer) -> None:
+    if offer.completes and not offer.activation_id:
+        raise InvalidInput("activationId", "is needed with `completes`, to say which activation ends")
+    if offer.output is not None and not offer.completes:
+        raise InvalidInput("output", "is taken only with `completes: true`")
+
+
+def says_nothing_new(offer: Offer, earlier: HandoffRecord, its_context: dict[str, Any] | None) -> bool:
+    return (
+        (earlier.facts.session_id, earlier.to_agent) == (offer.session_id, offer.to_agent)
+        and offer.artifact_id in (None, earlier.artifact_id)
+        and offer.task in (None, earlier.task)
         and (offer.context is None or canonical_json(offer.context) == canonical_json(its_context))
     )
+
+
+def is_own(offer: Offer, pending: HandoffRecord) -> bool:
+    """Whether the pending offer is this agent's, in this session."""
+    same_agent = folded(pending.from_agent) == folded(offer.from_agent)
+    return same_agent and not pending.manual and pending.facts.session_id == offer.session_id
+
+
+def check_repeat(offer: Offer, earlier: HandoffRecord) -> None:
+    """A caller that would wait for it, or end its activation with it, must not be given another's offer."""
+    may_complete = is_own(offer, earlier) and earlier.completes in (None, offer.activation_id)
+    if offer.wait_for or (offer.completes and not may_complete):
+        message = f"This has already been offered to {earlier.facts.pipeline.name_of(earlier.to_agent)}."
+        raise Conflict("already_offered", message, handoffId=str(earlier.id), workflowId=earlier.workflow_id)

@@ -23,6 +23,14 @@ class _Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
 
+class Scope(StrEnum):
+    """Where an agent takes one pending offer and one live activation."""
+
+    PROJECT = "project"
+    SESSION = "session"
+    TASK = "task"
+
+
 Kind = Literal["solo", "lead"]
 
 
@@ -31,6 +39,8 @@ class Agent(_Section):
     kind: Kind = "solo"
     subagents: tuple[AgentId, ...] = ()
     starts_without_handoff: StrictBool = False
+    scope: Scope | None = None
+    timeout_seconds: Seconds | None = None
 
 
 class AutoAcceptRule(_Section):
@@ -53,6 +63,7 @@ def folded(agent: str) -> str:
 class Pipeline(_Section):
     agents: dict[AgentId, Agent] = Field(min_length=1)
     allow_unlisted_agents: StrictBool = False
+    scope: Scope = Scope.SESSION
     needs_repository: tuple[AgentId, ...] = ()
     auto_accept: tuple[AutoAcceptRule, ...] = ()
     no_rule_motivo: Identifier = "sem_regra_de_aceite"
@@ -89,6 +100,12 @@ class Pipeline(_Section):
 
     def starts_without_handoff(self, agent: str) -> bool:
         return agent in self.agents and self.agents[agent].starts_without_handoff
+
+    def scope_of(self, agent: str) -> Scope:
+        return (self.agents[agent].scope if agent in self.agents else None) or self.scope
+
+    def timeout_of(self, agent: str) -> float | None:
+        return self.agents[agent].timeout_seconds if agent in self.agents else None
 
     def pair_of(self, rule: AutoAcceptRule) -> tuple[str, str]:
         return self.resolve(rule.from_agent), self.resolve(rule.to_agent)

@@ -4,12 +4,12 @@ import re
 import tomllib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from difflib import get_close_matches
-from typing import Any, get_args
+from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
 from domain.errors import explain
-from domain.pipeline import Agent, AutoAcceptRule, Condition, Kind, OfferDefaults, Pipeline, folded
+from domain.pipeline import Agent, AutoAcceptRule, Condition, OfferDefaults, Pipeline, folded
 from domain.wire import MAX_WAIT_SECONDS
 
 
@@ -78,7 +78,6 @@ _EXPECTED = {
     "model_type": "a table of keys",
     "dict_type": "a table of keys",
 }
-_CHOICES = {"enum": [each.value for each in Condition], "literal_error": list(get_args(Kind))}
 _SECTIONS: dict[str, type[BaseModel]] = {
     "agents": Agent,
     "auto_accept": AutoAcceptRule,
@@ -98,8 +97,9 @@ def _cause(error: Mapping[str, Any]) -> str:
         return f"is missing; list which of {', '.join(Condition)} must hold, or [] for none"
     if kind == "missing":
         return "is missing"
-    if kind in _CHOICES:
-        return f"{value!r} is not one of {', '.join(_CHOICES[kind])}{_nearest(str(value), _CHOICES[kind])}"
+    if kind in ("enum", "literal_error"):
+        choices = re.findall(r"'(\w+)'", error["ctx"]["expected"])
+        return f"{value!r} is not one of {', '.join(choices)}{_nearest(str(value), choices)}"
     if kind in _EXPECTED:
         return f"must be {_EXPECTED[kind]}, and is {value!r}"
     if kind == "string_too_short":

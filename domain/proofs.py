@@ -7,9 +7,9 @@ from uuid import uuid4
 import jwt
 from pydantic import Field, ValidationError
 
+from domain.decisions import Via
 from domain.errors import Refusal
 from domain.handoffs import OPERATOR, Actor
-from domain.lifecycle import Via
 from domain.roles import ROLE_TO_DECIDE, Role, suffices
 from domain.signals import Signal, SignalName
 from domain.wire import Identifier, Note, Wire
@@ -68,7 +68,7 @@ def sender(
     """With their note. `role` is that of the proof's user."""
     personal = signal.name in (SignalName.ACCEPT, SignalName.REJECT)
     if signal.name is None:
-        raise Refusal(400, "unknown_signal", "A handoff takes accept, reject, retry and withdraw.")
+        raise Refusal(400, "unknown_signal", "A handoff takes accept, reject, retry, withdraw and stop.")
     if (signal.malformed and not proof) or (personal and not signal.argument.proof):
         raise Refusal(400, "malformed_signal", "The signal's argument is not of the expected shape.")
     if not personal:

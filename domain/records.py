@@ -4,11 +4,12 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any, ClassVar, Self
-from uuid import UUID
+from uuid import UUID, uuid5
 
 from domain.events import EventType
-from domain.handoffs import Actor, Kind, Outcome, Stage, Status, Verdict
-from domain.pipeline import Pipeline
+from domain.handoffs import Actor, Ending, Kind, Outcome, Stage, Status, Verdict
+from domain.pipeline import Pipeline, Scope
+from domain.workflows import job_workflow_id
 
 
 @dataclass(frozen=True)
@@ -26,13 +27,26 @@ class Facts:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Activation:
-    """One attempt to start an agent, execution or provisioning. Its id is the engine's Idempotency-Key."""
-
+class _Record:
     facts: Facts = field(repr=False)
     id: UUID
     workflow_id: str
-    kind: Kind
+    # As the pipeline had it when this was made.
+    scope: Scope = Scope.PROJECT
+    task: str | None = None
+    # A caller through Temporal waits for the agent's output.
+    awaited: bool = False
+    # A person has taken it off the list of what needs one.
+    dismissed: bool = False
+    created_at: datetime
+    updated_at: datetime
+
+
+@dataclass(frozen=True, kw_only=True)
+class Activation(_Record):
+    """One attempt to run an agent, execution or provisioning. Its id is the engine's Idempotency-Key."""
+
+    kind: Kind = Kind.AGENT
     handoff_id: UUID | None = None
     agent: str | None = None
     execution: dict[str, Any] | None = None
@@ -44,18 +58,50 @@ class Activation:
     retried_by: Actor | None = None
     provision_failures: int = 0
     last_error: str | None = None
-    # Its agent is active, or on its way, in an open session.
-    live: bool = False
-    # It failed, and its workflow stays open for the signal `retry`.
-    awaits_retry: bool = False
-    # It failed with no answer from the engine, which may have taken it.
+    deadline: datetime | None = None
+    ending: Ending | None = None
+    # Its workflow runs. `lifecycle.opens` says when.
+    open: bool = False
+    # It was ended with no answer to its start, so the engine may be running it.
     unanswered: bool = False
+    # The engine is being told to stop it.
+    stopping: bool = False
     # A retry has put a new activation in its place.
     replaced: bool = False
     # A person retried it and no workflow has taken that up yet, so one that has ended is started again.
     awaits_workflow: bool = False
-    created_at: datetime
-    updated_at: datetime
+
+    @classmethod
+    def new(cls, facts: Facts, id: UUID, by: Actor, stage: Stage) -> Self:
+        whose = by.id if by.kind == "user" else facts.opener
+        when: dict[str, Any] = {"created_at": facts.now, "updated_at": facts.now, "stage": stage}
+        return cls(
+            facts=facts, id=id, workflow_id=job_workflow_id(id), started_by=by, on_behalf_of=whose, **when
+        )
+
+    @classmethod
+    def of_agent(cls, facts: Facts, id: UUID, agent: str, task: str | None, by: Actor) -> Self:
+        lacks_repository = agent in facts.pipeline.repository_agents and not facts.has_repository
+        new = cls.new(facts, id, by, Stage.PROVISIONING if lacks_repository else Stage.ACTIVATING)
+        return replace(new, agent=agent, task=task, scope=facts.pipeline.scope_of(agent))
+
+    @classmethod
+    def of_handoff(cls, handoff: "HandoffRecord", by: Actor) -> Self:
+        """Its id is derived, so that an accept made again after a restore does not start the agent twice."""
+        agent = handoff.facts.pipeline.resolve(handoff.to_agent)
+        new = cls.of_agent(handoff.facts, uuid5(handoff.id, "1"), agent, handoff.task, by)
+        scope = handoff.scope if agent == handoff.to_agent else new.scope
+        return replace(
+            new, workflow_id=handoff.workflow_id, handoff_id=handoff.id, awaited=handoff.awaited, scope=scope
+        )
+
+    def next_attempt(self) -> Self:
+        id = uuid5(self.handoff_id or self.id, str(self.attempt + 1))
+        new = self.of_agent(self.facts, id, self.agent or "", self.task, self.started_by)
+        kept = {
+            name: getattr(self, name) for name in ("workflow_id", "handoff_id", "on_behalf_of", "awaited")
+        }
+        return replace(new, attempt=self.attempt + 1, **kept)
 
     @property
     def activation(self) -> Self:
@@ -65,27 +111,29 @@ class Activation:
     def state(self) -> Stage:
         return self.stage
 
+    @property
+    def may_have_reached_the_engine(self) -> bool:
+        return self.stage != Stage.PROVISIONING or self.unanswered
+
 
 @dataclass(frozen=True, kw_only=True)
-class HandoffRecord:
-    facts: Facts = field(repr=False)
-    id: UUID
-    workflow_id: str
+class HandoffRecord(_Record):
     from_agent: str
     to_agent: str
     manual: bool
     outcome: Outcome
     artifact_id: str | None = None
+    # The offering agent's activation, which ended with this offer.
+    completes: UUID | None = None
     status: Status = Status.OFFERED
     decided_by: Actor | None = None
+    decided_at: datetime | None = None
     note: str | None = None
     verdict: Verdict | None = None
     # The newer offer that superseded it.
     replaced_by: UUID | None = None
     expires_at: datetime | None = None
     remind_at: datetime | None = None
-    created_at: datetime
-    updated_at: datetime
     # Its latest, once it is accepted.
     activation: Activation | None = None
 
@@ -113,16 +161,26 @@ Work = HandoffRecord | Activation
 
 @dataclass(frozen=True)
 class Rivals:
-    """What an agent already has: it takes one pending offer and one live activation."""
+    """What an agent already has in its scope: it takes one pending offer and one live activation."""
 
     pending: HandoffRecord | None = None
     live: Activation | None = None
+    # It has been started since the failure that is to be retried.
+    later: bool = False
 
 
 @dataclass(frozen=True)
-class NewHandoff:
-    handoff: HandoffRecord
+class Context:
+    """New work, and what its agent is to start with."""
+
+    work: Work
     context: dict[str, Any] | None
+
+
+@dataclass(frozen=True)
+class Output:
+    activation: Activation
+    output: Any
 
 
 @dataclass(frozen=True)
@@ -135,10 +193,22 @@ class Log:
 
 @dataclass(frozen=True)
 class Notify:
+    OFFERED: ClassVar[str] = EventType.OFFERED
     REMINDER: ClassVar[str] = "handoff.reminder"
 
     type: str
-    handoff_id: UUID
+    work: Work
+
+
+@dataclass(frozen=True)
+class Wake:
+    work: Work
+
+
+@dataclass(frozen=True)
+class TellToStop:
+    activation: Activation
+    reason: Ending
 
 
 @dataclass(frozen=True)
@@ -153,4 +223,4 @@ class Observation:
 
 
 # A record among the effects is its new state, to be stored.
-Effect = Work | NewHandoff | Log | Notify | Observation
+Effect = Work | Context | Output | Log | Notify | Wake | TellToStop | Observation

@@ -15,6 +15,7 @@ class SignalName(StrEnum):
     REJECT = "reject"
     RETRY = "retry"
     WITHDRAW = "withdraw"
+    STOP = "stop"
     # Carries nothing and decides nothing: the workflow reads its handoff again.
     REFRESH = "refresh"
 

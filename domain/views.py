@@ -3,7 +3,17 @@
 from typing import Any
 
 from domain import lifecycle, messages
-from domain.handoffs import Handoff, HandoffReport, Kind, OfferAnswer, Outcome, Stage, Status, Verdict
+from domain.handoffs import (
+    ActivationAnswer,
+    Handoff,
+    HandoffReport,
+    Kind,
+    OfferAnswer,
+    Outcome,
+    Stage,
+    Status,
+    Verdict,
+)
 from domain.records import Activation, HandoffRecord, Work
 from domain.workflows import WorkflowState
 
@@ -16,6 +26,7 @@ def _fields(record: HandoffRecord) -> dict[str, Any]:
         "project_id": facts.project_id,
         "session_id": facts.session_id,
         "stage": latest and latest.stage,
+        "activation_id": latest and latest.id,
         "last_error": latest and latest.last_error,
         "updated_at": max(record.updated_at, (latest or record).updated_at),
         "will_provision": to_come and not facts.has_repository,
@@ -32,8 +43,30 @@ def answer(record: HandoffRecord, outcome: Outcome | None = None, own: Verdict |
     return OfferAnswer(**_fields(record) | request, message=messages.advise(record, own))
 
 
-def report(record: HandoffRecord, context: dict[str, Any] | None) -> HandoffReport:
-    return HandoffReport(**_fields(record), context=context, message=messages.advise(record))
+def report(record: HandoffRecord, context: dict[str, Any] | None, output: Any) -> HandoffReport:
+    return HandoffReport(**_fields(record), context=context, output=output, message=messages.advise(record))
+
+
+def activation(record: Activation, output: Any) -> ActivationAnswer:
+    return ActivationAnswer(**vars(record), session_id=record.facts.session_id, output=output)
+
+
+def for_the_engine(work: Work) -> dict[str, Any]:
+    if isinstance(work, Activation):
+        return {"fromAgent": None, "artifactId": None, "approvals": []}
+    by_person = work.decided_by and work.decided_by.kind == "user"
+    approvals = [{"actor": work.decided_by, "note": work.note}] if by_person else []
+    return {"fromAgent": work.from_agent, "artifactId": work.artifact_id, "approvals": approvals}
+
+
+def notification(work: Work) -> dict[str, Any]:
+    """A direct start has no handoff."""
+    shown = handoff(work).model_dump(mode="json") if isinstance(work, HandoffRecord) else None
+    data = {"handoff": shown, "message": messages.describe(work)}
+    if latest := work.activation:
+        where = {"projectId": str(work.facts.project_id), "sessionId": str(work.facts.session_id)}
+        data |= where | {"agent": latest.agent, "activationId": str(latest.id)}
+    return data
 
 
 def workflow_state(work: Work) -> WorkflowState:
@@ -59,6 +92,7 @@ def workflow_state(work: Work) -> WorkflowState:
         project_id=work.facts.project_id,
         state=work.state,
         attempt=latest.attempt if latest else None,
+        awaited=work.awaited,
         open=lifecycle.is_open(work),
         **own,
     )

@@ -13,6 +13,7 @@ MAX_DEPTH = 64
 MAX_ID_LENGTH = 255
 MAX_TITLE_LENGTH = 1000
 MAX_NOTE_LENGTH = 4000
+MAX_ERROR_LENGTH = 16_000
 MAX_BIGINT = 2**63 - 1
 MAX_WAIT_SECONDS = 10 * 365 * 24 * 3600
 
@@ -43,8 +44,8 @@ def _one_line(text: str) -> str:
     return text
 
 
-def bounded_json(value: dict[str, Any]) -> dict[str, Any]:
-    level: list[Any] = [value]
+def bounded_json(value: Any) -> Any:
+    level: list[Any] = [value if isinstance(value, dict | list) else []]
     for _ in range(MAX_DEPTH):
         level = [
             child
@@ -89,6 +90,10 @@ Title = Annotated[
 ]
 Note = Annotated[str, StringConstraints(max_length=MAX_NOTE_LENGTH), AfterValidator(_storable)]
 JsonObject = Annotated[dict[str, Any], AfterValidator(bounded_json)]
+Json = Annotated[Any, AfterValidator(bounded_json)]
+ErrorText = Annotated[
+    str, StringConstraints(max_length=MAX_ERROR_LENGTH), AfterValidator(_not_blank), AfterValidator(_storable)
+]
 Seconds = Annotated[float, Field(gt=0, le=MAX_WAIT_SECONDS, strict=True)]
 
 USER_ID: TypeAdapter[str] = TypeAdapter(Identifier)

@@ -1,8 +1,8 @@
-"""What passes between a workflow and its steps. It holds ids and states, never context or secrets."""
+"""What passes between a workflow and its steps. It holds ids and states, never a context or a secret."""
 
 from datetime import datetime
 from enum import StrEnum
-from typing import Literal
+from typing import Any, Literal
 from uuid import UUID
 
 from domain.errors import InvalidInput
@@ -27,6 +27,7 @@ class Step(StrEnum):
     RECORD_CANCEL = "record_cancel"
     PROVISION = "provision_repository"
     ACTIVATE = "activate"
+    READ_OUTPUT = "read_output"
 
 
 class WorkflowState(Wire):
@@ -40,8 +41,12 @@ class WorkflowState(Wire):
     attempt: int | None
     open: bool
     needs_judging: bool = False
+    # Its caller waits for the agent's output.
+    awaited: bool = False
     wake_at: datetime | None = None
     answer: OfferAnswer | None = None
+    # Only `read_output` fills it, so that it enters a history once.
+    output: Any = None
 
 
 class Resume(Wire):

@@ -2,7 +2,7 @@
 
 from uuid import UUID
 
-from domain import lifecycle
+from domain import decisions
 from domain.backlog import ModuleMap, NewModuleMap, NewStory, Story, rule_stated_by
 from domain.errors import InvalidInput
 from domain.events import RESERVED_TYPES, Event, NewEvent
@@ -15,7 +15,7 @@ def add_event(tx: Tx, session_id: UUID, new: NewEvent) -> Event:
     if new.type.strip().lower() in RESERVED_TYPES:
         raise InvalidInput("type", f"only Handoff itself logs {new.type}", "reserved_event_type")
     _lock_open(tx, new.project_id, session_id)
-    event = events.append(tx, session_id, new.type, Actor.agent(new.actor_id), new.payload)
+    event = events.append(tx, session_id, new.type, Actor.agent(new.actor_id), new.payload, "engine")
     if rule := rule_stated_by(new):
         backlog.add_rule(tx, new.project_id, event.id, rule.title)
     return event
@@ -37,4 +37,4 @@ def add_module_map(tx: Tx, session_id: UUID, new: NewModuleMap) -> ModuleMap:
 
 def _lock_open(tx: Tx, project_id: UUID, session_id: UUID) -> None:
     tx.lock(project_id)
-    lifecycle.require_open(sessions.facts(tx, project_id, session_id))
+    decisions.require_open(sessions.facts(tx, project_id, session_id))

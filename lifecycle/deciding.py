@@ -1,35 +1,29 @@
-"""Accepting, rejecting, withdrawing and retrying, over HTTP or by signal; and closing a session."""
+"""Accepting, rejecting, withdrawing and retrying, over HTTP or by signal."""
 
 from collections.abc import Sequence
-from uuid import UUID
 
-from domain import lifecycle, proofs, views
+from domain import activations as rules
+from domain import decisions, endings, lifecycle, proofs, views
+from domain.decisions import Via
 from domain.errors import Refusal
 from domain.events import EventType
-from domain.handoffs import ENGINE, LIFECYCLE, Actor, Address, Handoff, Status
-from domain.lifecycle import Via
-from domain.projects import Session
+from domain.handoffs import ENGINE, LIFECYCLE, Actor, Address, Handoff, Stage, Status
 from domain.proofs import Proof
-from domain.records import HandoffRecord
+from domain.records import Activation, Effect, HandoffRecord, Rivals, Work
 from domain.roles import ROLE_TO_DECIDE
-from domain.signals import DECISIONS, Signal
+from domain.signals import DECISIONS, Signal, SignalName
 from lifecycle import saving
-from store import activations, handoffs, projects, requests, sessions
+from store import activations, handoffs, projects, requests
 from store.transaction import Tx
 
 
 def by_person(
-    tx: Tx,
-    address: Address,
-    status: Status | None,
-    user_id: str,
-    note: str | None,
-    step_of: str | None = None,
+    tx: Tx, address: Address, status: Status, user_id: str, note: str | None, step_of: str | None = None
 ) -> Handoff:
-    """With no status, a retry. A decision that lost still commits the expiry that beat it."""
+    """A decision that lost is not refused here, so that the expiry which beat it commits."""
     projects.lock_as(tx, address.project_id, user_id, ROLE_TO_DECIDE)
     return views.handoff(
-        _act(tx, handoffs.at(tx, address), status, Actor.user(user_id), note, "api", step_of)
+        _decide(tx, handoffs.at(tx, address), status, Actor.user(user_id), note, "api", step_of)
     )
 
 
@@ -38,7 +32,24 @@ def withdraw_by_engine(tx: Tx, address: Address, note: str | None) -> Handoff:
     handoff = handoffs.at(tx, address)
     # A manual offer's `fromAgent` is only derived: that agent neither made it nor withdrew it.
     actor = ENGINE if handoff.manual else Actor.agent(handoff.from_agent)
-    return views.handoff(_act(tx, handoff, Status.WITHDRAWN, actor, note, "api", None))
+    return views.handoff(_decide(tx, handoff, Status.WITHDRAWN, actor, note, "api", None))
+
+
+def retry_handoff(tx: Tx, address: Address, user_id: str, note: str | None) -> Handoff:
+    projects.lock_as(tx, address.project_id, user_id, ROLE_TO_DECIDE)
+    handoff = handoffs.at(tx, address)
+    return views.handoff(saving.apply(tx, handoff, _retry(tx, handoff, Actor.user(user_id), note)))
+
+
+def retry_activation(tx: Tx, address: Address, user_id: str, note: str | None) -> Activation:
+    """Returns the activation that takes its place, to a repeat of the request too."""
+    projects.lock_as(tx, address.project_id, user_id, ROLE_TO_DECIDE)
+    failed, user = activations.lock(tx, address), Actor.user(user_id)
+    latest = activations.latest(tx, failed.workflow_id)
+    if (latest.attempt, latest.retried_by) == (failed.attempt + 1, user):
+        return latest
+    saving.save(tx, _retry(tx, failed, user, note))
+    return activations.latest(tx, failed.workflow_id)
 
 
 def by_signals(tx: Tx, workflow_id: str, signals: Sequence[Signal], secret: str) -> None:
@@ -58,35 +69,35 @@ def _take_signal(tx: Tx, handoff: HandoffRecord, signal: Signal, proof: Proof | 
     try:
         role = projects.role_in(tx, handoff.facts.project_id, proof.sub) if proof else None
         actor, note, via = proofs.sender(signal, proof, role, handoff.facts.now)
-        handoff = _act(tx, handoff, status, actor, note, via, handoff.workflow_id)
         if status:
-            lifecycle.require_decided(handoff, status, actor)
+            decided = _decide(tx, handoff, status, actor, note, via, handoff.workflow_id)
+            decisions.require_decided(decided, status, actor)
+        elif signal.name == SignalName.STOP:
+            saving.save(tx, endings.stop(handoff, actor, note), step_of=handoff.workflow_id)
+        else:
+            saving.save(tx, _retry(tx, handoff, actor, note), step_of=handoff.workflow_id)
     except Refusal as refusal:
         why = {"reason": refusal.problem.reason, "userId": user_id}
         saving.save(tx, [lifecycle.log(handoff, EventType.DECISION_REFUSED, LIFECYCLE, **why)])
 
 
-def _act(
+def _decide(
     tx: Tx,
     handoff: HandoffRecord,
-    status: Status | None,
+    status: Status,
     actor: Actor,
     note: str | None,
     via: Via,
     step_of: str | None,
 ) -> HandoffRecord:
-    handoff, agent = saving.up_to_date(tx, handoff, step_of), tx.pipeline.resolve(handoff.to_agent)
-    if status and agent == handoff.to_agent:
-        return saving.apply(tx, handoff, lifecycle.decide(handoff, status, actor, note, via), step_of)
-    _, rivals = saving.rivals(tx, handoff.facts.project_id, handoff.facts.session_id, agent)
-    if status:
-        return saving.apply(tx, handoff, lifecycle.decide(handoff, status, actor, note, via, rivals), step_of)
-    return saving.apply(tx, handoff, lifecycle.retry(handoff, actor, note, rivals), step_of)
+    handoff, rivals = saving.up_to_date(tx, handoff, step_of), Rivals()
+    if (agent := tx.pipeline.resolve(handoff.to_agent)) != handoff.to_agent:
+        _, rivals = saving.rivals(tx, handoff.facts.project_id, handoff.facts.session_id, agent, handoff.task)
+    return saving.apply(tx, handoff, decisions.decide(handoff, status, actor, note, via, rivals), step_of)
 
 
-def close_session(tx: Tx, project_id: UUID, session_id: UUID, user_id: str) -> Session:
-    projects.lock_as(tx, project_id, user_id, ROLE_TO_DECIDE)
-    if sessions.close(tx, project_id, session_id):
-        pending = [saving.up_to_date(tx, each) for each in handoffs.pending_in(tx, session_id)]
-        saving.save(tx, lifecycle.close_session([*pending, *activations.unfinished_in(tx, session_id)]))
-    return sessions.get(tx, project_id, session_id)
+def _retry(tx: Tx, work: Work, actor: Actor, note: str | None) -> list[Effect]:
+    failed, facts, rivals = work.activation, work.facts, Rivals()
+    if failed and failed.agent and failed.stage == Stage.FAILED:
+        _, rivals = saving.rivals(tx, facts.project_id, facts.session_id, failed.agent, failed.task, failed)
+    return rules.retry(work, actor, note, rivals)

@@ -1,12 +1,13 @@
 """Recording an offer and, in a transaction after that, judging it once for each request."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 from uuid import UUID, uuid4
 
 import structlog
 
-from domain import auto_accept, lifecycle, offers, views
+from domain import auto_accept, decisions, endings, lifecycle, offers, views
 from domain.auto_accept import ProjectFacts, Reason
 from domain.errors import Refusal
 from domain.events import EventType
@@ -14,18 +15,20 @@ from domain.handoffs import (
     AUTO_ACCEPT,
     Actor,
     Address,
-    HandoffReport,
     ManualOfferAnswer,
     OfferAnswer,
     Outcome,
+    Stage,
+    Status,
     Verdict,
 )
 from domain.offers import NO_AGENT_YET, ManualOffer, Offer, OfferRequest
-from domain.records import HandoffRecord, Observation
+from domain.records import Activation, Effect, HandoffRecord, Observation
 from domain.roles import ROLE_TO_DECIDE
+from domain.wire import canonical_json
 from domain.workflows import handoff_workflow_id
-from lifecycle import saving
-from store import backlog, events, handoffs, projects, repositories, requests, unlisted
+from lifecycle import ending, saving
+from store import activations, backlog, events, handoffs, projects, repositories, requests, unlisted
 from store.database import Database, DatabaseUnavailable
 from store.transaction import Tx
 
@@ -40,6 +43,7 @@ def by_agent(tx: Tx, request_id: UUID, offer: Offer, step_of: str | None = None)
     source, target = pipeline.resolve(offer.from_agent), pipeline.resolve(offer.to_agent)
     try:
         offers.check_agents_target(pipeline, source, target)
+        offers.check_completion(offer)
         if target not in pipeline.agents:
             target = unlisted.first_spelling(tx, offer.project_id, target)
         offer = offer.model_copy(update={"from_agent": source, "to_agent": target})
@@ -48,6 +52,8 @@ def by_agent(tx: Tx, request_id: UUID, offer: Offer, step_of: str | None = None)
         request = OfferRequest(id=request_id, refusal=refusal.problem)
     else:
         verdict = None if auto_accept.has_rule(handoff, offer) else Verdict.no(pipeline.no_rule_motivo)
+        if handoff.status != Status.OFFERED:  # An offer that completed its maker, sent again.
+            verdict = handoff.verdict or verdict
         request = OfferRequest(id=request_id, handoff_id=handoff.id, outcome=outcome, verdict=verdict)
     _keep(tx, request)
     return request, handoff
@@ -79,15 +85,38 @@ def by_person(
 def _place(
     tx: Tx, id: UUID, offer: Offer, actor: Actor, step_of: str | None
 ) -> tuple[HandoffRecord, Outcome]:
-    facts, rivals = saving.rivals(tx, offer.project_id, offer.session_id, offer.to_agent)
-    lifecycle.admit(facts, offer.to_agent, rivals)
-    if pending := rivals.pending:
-        context = None if offer.context is None else handoffs.context_of(tx, pending.id)
-        if offers.repeats(offer, pending, context):
-            return pending, Outcome.ALREADY_OFFERED
-    handoff, effects = lifecycle.offer(facts, offer, id, step_of or handoff_workflow_id(id), actor, pending)
-    saving.save(tx, effects, step_of=step_of, first=handoff)
+    """Whatever can refuse the offer comes before anything of it is saved."""
+    facts, rivals = saving.rivals(tx, offer.project_id, offer.session_id, offer.to_agent, offer.task)
+    completion: list[Effect] = []
+    if offer.activation_id:
+        source = activations.find(tx, Address(offer.project_id, offer.session_id, offer.activation_id))
+        source = endings.check_source(offer, source)
+        if offer.completes and source.stage == Stage.COMPLETED:
+            return _completed_by(tx, offer, source), Outcome.ALREADY_OFFERED
+        completion = endings.complete(source, offer.output) if offer.completes else []
+    decisions.admit(facts, rivals)
+    if (pending := rivals.pending) and (offer.only_if_absent or _says_nothing_new(tx, offer, pending)):
+        offers.check_repeat(offer, pending)
+        linked = [replace(pending, completes=offer.activation_id)] if completion else []
+        return saving.apply(tx, pending, [*completion, *linked]), Outcome.ALREADY_OFFERED
+    handoff, effects = decisions.offer(facts, offer, id, step_of or handoff_workflow_id(id), actor, pending)
+    saving.save(tx, completion + effects, step_of=step_of, first=handoff)
     return handoff, handoff.outcome
+
+
+def _completed_by(tx: Tx, offer: Offer, source: Activation) -> HandoffRecord:
+    """The same offer again gives its handoff as that now stands, so that nothing runs twice."""
+    earlier = handoffs.completing(tx, source.id)
+    same_output = canonical_json(offer.output) == canonical_json(ending.output_of(tx, source))
+    if not (earlier and same_output and _says_nothing_new(tx, offer, earlier)):
+        raise endings.ended(source)
+    offers.check_repeat(offer, earlier)
+    return saving.up_to_date(tx, earlier)
+
+
+def _says_nothing_new(tx: Tx, offer: Offer, earlier: HandoffRecord) -> bool:
+    context = None if offer.context is None else handoffs.context_of(tx, earlier.id)
+    return offers.says_nothing_new(offer, earlier, context)
 
 
 def as_it_stands(tx: Tx, request: OfferRequest) -> Offered:
@@ -142,7 +171,7 @@ def _judge_once(
     handoff = saving.up_to_date(tx, handoff, step_of)
     verdict = reach(tx, handoff)
     _keep(tx, request := request.model_copy(update={"verdict": verdict}))
-    handoff = handoff.after(effects := lifecycle.judged(handoff, verdict))
+    handoff = handoff.after(effects := decisions.judged(handoff, verdict))
     saving.save(tx, effects, step_of=step_of, first=handoff if handoff.id == request_id else None)
     return request, handoff
 
@@ -164,7 +193,3 @@ def _keep(tx: Tx, request: OfferRequest) -> None:
     if request.verdict:
         about = {"handoffId": str(request.handoff_id), **request.verdict.model_dump()}
         tx.observations.append(Observation(Observation.JUDGED, about))
-
-
-def report(tx: Tx, address: Address) -> HandoffReport:
-    return views.report(handoffs.at(tx, address), handoffs.context_of(tx, address.id))

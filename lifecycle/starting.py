@@ -2,22 +2,27 @@
 
 from uuid import UUID, uuid4
 
-from domain import execution, lifecycle
+from domain import activations as rules
+from domain import execution
 from domain.errors import Refusal
 from domain.handoffs import Actor, Kind
-from domain.records import Activation
+from domain.offers import DirectStart
+from domain.records import Activation, Effect
 from domain.roles import ROLE_TO_DECIDE, Role
 from lifecycle import saving
 from store import activations, backlog, handoffs, projects, repositories, sessions
 from store.transaction import Tx
 
 
-def agent(tx: Tx, project_id: UUID, session_id: UUID, typed: str, user_id: str) -> Activation:
+def agent(
+    tx: Tx, project_id: UUID, session_id: UUID, typed: str, asked: DirectStart, user_id: str
+) -> Activation:
     agent, id = tx.pipeline.resolve(typed), uuid4()
     projects.lock_as(tx, project_id, user_id, ROLE_TO_DECIDE)
-    facts, rivals = saving.rivals(tx, project_id, session_id, agent)
-    accepted = handoffs.last_accepted(tx, session_id, agent)
-    started, effects = lifecycle.start_agent(facts, id, agent, Actor.user(user_id), accepted, rivals)
+    accepted = handoffs.last_accepted(tx, project_id, session_id, agent, asked.task)
+    last = accepted.activation if accepted else None
+    facts, rivals = saving.rivals(tx, project_id, session_id, agent, asked.task, last)
+    started, effects = rules.start_agent(facts, id, agent, asked, Actor.user(user_id), last, rivals)
     saving.save(tx, effects, first=started if started.id == id else None)
     return started
 
@@ -30,7 +35,7 @@ def provisioning(tx: Tx, project_id: UUID, user_id: str) -> Activation | None:
         return None
     if under_way := activations.under_way(tx, project_id, Kind.REPOSITORY):
         return under_way[0]
-    return _saved(tx, lifecycle.start_other(facts, uuid4(), Actor.user(user_id), None))
+    return _saved(tx, *rules.start_other(facts, uuid4(), Actor.user(user_id), None))
 
 
 def execution_of(tx: Tx, project_id: UUID, budget: int | None, user_id: str) -> Activation:
@@ -43,7 +48,7 @@ def execution_of(tx: Tx, project_id: UUID, budget: int | None, user_id: str) -> 
     if under_way and under_way[-1].execution == asked:
         return under_way[-1]
     facts = sessions.facts(tx, project_id, sessions.for_execution(tx, project_id, user_id).id)
-    return _saved(tx, lifecycle.start_other(facts, uuid4(), Actor.user(user_id), asked))
+    return _saved(tx, *rules.start_other(facts, uuid4(), Actor.user(user_id), asked))
 
 
 def why_no_execution(tx: Tx, project_id: UUID) -> list[Refusal]:
@@ -56,6 +61,6 @@ def why_no_execution(tx: Tx, project_id: UUID) -> list[Refusal]:
     return obstacles
 
 
-def _saved(tx: Tx, activation: Activation) -> Activation:
-    saving.save(tx, [activation], first=activation)
+def _saved(tx: Tx, activation: Activation, effects: list[Effect]) -> Activation:
+    saving.save(tx, effects, first=activation)
     return activation

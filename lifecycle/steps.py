@@ -6,13 +6,15 @@ An effect's outcome is recorded only if the activation has not moved on since th
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from domain import lifecycle, views
+from domain import activations as rules
+from domain import endings, views
 from domain.handoffs import Kind, Stage
 from domain.records import Activation, Effect, HandoffRecord
 from domain.repositories import BOOTSTRAP_STEPS, MAX_PROVISION_FAILURES, Location
 from domain.workflows import WorkflowState
-from lifecycle import saving
+from lifecycle import ending, saving
 from store import activations, events, handoffs, repositories
+from store.queues import STOPS, Message
 from store.transaction import Tx
 
 
@@ -22,6 +24,8 @@ class EngineCall(NamedTuple):
     body: dict[str, Any]
     # An earlier execution start is still under way. This one must not land before it.
     must_wait: bool = False
+    # A retry resumed this activation while the engine was being told to stop it. That must be settled first.
+    stop: Message | None = None
 
 
 def state(tx: Tx, workflow_id: str) -> WorkflowState:
@@ -31,42 +35,45 @@ def state(tx: Tx, workflow_id: str) -> WorkflowState:
 def refresh(tx: Tx, workflow_id: str) -> WorkflowState:
     """Mostly there is nothing to write, and so no need of the lock."""
     work = handoffs.work(tx, workflow_id)
-    if not lifecycle.looked_at(work):
+    if not endings.looked_at(work):
         return views.workflow_state(work)
-    return _saved(tx, workflow_id, lifecycle.looked_at(handoffs.lock_work(tx, workflow_id)))
+    return _saved(tx, workflow_id, endings.looked_at(handoffs.lock_work(tx, workflow_id)))
+
+
+def with_output(tx: Tx, workflow_id: str) -> WorkflowState:
+    work = handoffs.work(tx, workflow_id)
+    return views.workflow_state(work).model_copy(update={"output": ending.output_of(tx, work.activation)})
 
 
 def record_end(tx: Tx, workflow_id: str, how: str, attempt: int | None = None) -> WorkflowState:
     work = handoffs.lock_work(tx, workflow_id)
     if isinstance(work, HandoffRecord):
         work = saving.up_to_date(tx, work, workflow_id)
-    return _saved(tx, workflow_id, lifecycle.workflow_ended(work, how, attempt))
+    return _saved(tx, workflow_id, endings.workflow_ended(work, how, attempt))
 
 
 def provisioning_due(tx: Tx, workflow_id: str, attempt: int) -> Activation | WorkflowState:
     work = handoffs.work(tx, workflow_id)
-    return lifecycle.due(work, Stage.PROVISIONING, attempt) or views.workflow_state(work)
+    return rules.due(work, Stage.PROVISIONING, attempt) or views.workflow_state(work)
 
 
 def engine_call(tx: Tx, workflow_id: str, attempt: int) -> EngineCall | WorkflowState:
     work, context, repository = handoffs.to_start(tx, workflow_id)
-    if not (due := lifecycle.due(work, Stage.ACTIVATING, attempt)):
+    if not (due := rules.due(work, Stage.ACTIVATING, attempt)):
         return views.workflow_state(work)
     path = f"/internal/sessions/{due.facts.session_id}/{due.kind}/start"
-    body = {"projectId": due.facts.project_id, "repository": repository}
+    body: dict[str, Any] = {"projectId": due.facts.project_id, "repository": repository}
     if due.execution:
         line = activations.under_way(tx, due.facts.project_id, Kind.EXECUTION)
         return EngineCall(due, path, body | due.execution, bool(line) and line[0].id != due.id)
-    source, artifact = (
-        (work.from_agent, work.artifact_id) if isinstance(work, HandoffRecord) else (None, None)
-    )
-    offer = {"handoffId": due.handoff_id, "fromAgent": source, "artifactId": artifact, "context": context}
-    return EngineCall(due, path, body | {"agent": due.agent} | offer)
+    body |= {"agent": due.agent, "activationId": due.id, "handoffId": due.handoff_id, "task": due.task}
+    offered = views.for_the_engine(work) | {"context": context}
+    return EngineCall(due, path, body | offered, stop=STOPS.find(tx, due.id) if due.stopping else None)
 
 
 def record(tx: Tx, read: Activation, rule: Callable[[Activation], Sequence[Effect]]) -> WorkflowState:
     tx.lock(read.facts.project_id)
-    due = lifecycle.due(handoffs.work(tx, read.workflow_id), read.stage, read.attempt)
+    due = rules.due(handoffs.work(tx, read.workflow_id), read.stage, read.attempt)
     effects = rule(due) if due else []
     if read.facts.session_id is None:  # It logs no event that would wake whoever waits for it.
         events.announce(tx, read.facts.project_id, events.PROVISIONING_ENDED)
@@ -80,19 +87,19 @@ def record_provisioned(tx: Tx, read: Activation, made: Location | None) -> tuple
     # The folder is there whatever has become of the activation, so its row is written either way.
     if made and repositories.add(tx, project_id, made, "created", read.on_behalf_of):
         repositories.note_attempt(tx, project_id, "done", list(BOOTSTRAP_STEPS), None)
-        saving.save(tx, lifecycle.repository_made(read))
+        saving.save(tx, rules.repository_made(read))
     elif existing := repositories.get(tx, project_id):
         unused = existing.origin == "adopted"
-    return record(tx, read, lifecycle.provisioned), unused
+    return record(tx, read, rules.provisioned), unused
 
 
 def record_provision_failure(tx: Tx, read: Activation, error: str) -> WorkflowState:
     def failed(due: Activation) -> list[Effect]:
         if due.facts.has_repository:
-            return lifecycle.provisioned(due)
+            return rules.provisioned(due)
         status = "retrying" if due.provision_failures + 1 < MAX_PROVISION_FAILURES else "failed"
         repositories.note_attempt(tx, due.facts.project_id, status, [], error)
-        return lifecycle.provisioning_failed(due, error)
+        return rules.provisioning_failed(due, error)
 
     return record(tx, read, failed)
 

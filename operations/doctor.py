@@ -15,7 +15,7 @@ from store import diagnosis, repositories
 from store.database import DatabaseFault, DatabaseUnavailable
 
 _PATIENCE_SECONDS = 15
-_NEED_THE_DATABASE = ("Handoffs", "Changes", "Notifications")
+_NEED_THE_DATABASE = ("Handoffs", "Changes", "Stops", "Notifications")
 
 
 async def examine(stuck_after: timedelta) -> Findings:
@@ -59,6 +59,7 @@ async def _examine_database(settings: Settings, stuck_after: timedelta) -> Findi
             "Repositories": await _guarded(recorded_repositories()),
             "Handoffs": await _guarded(database.read(work.handoffs, settings.public_url, stuck_after)),
             "Changes": await _guarded(database.read(work.changes, stuck_after)),
+            "Stops": await _guarded(database.read(work.stops, stuck_after)),
             "Notifications": await _guarded(database.read(work.notifications, stuck_after)),
         }
 

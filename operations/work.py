@@ -10,6 +10,7 @@ from domain.handoffs import Kind, Stage
 from domain.records import Activation, HandoffRecord
 from operations.report import MOST_LISTED, Finding, count, duration, ok, problem, shortened
 from store import diagnosis, gauges
+from store.queues import NOTIFICATIONS, STOPS
 from store.transaction import Tx
 
 T = TypeVar("T")
@@ -28,11 +29,14 @@ def handoffs(tx: Tx, console_url: str, stuck_after: timedelta) -> list[Finding]:
     standing = f"{count(now['pending_offers'], 'offer')} waiting for a person"
     if now["pending_offers"]:
         standing += f" (the oldest for {duration(timedelta(seconds=now['oldest_pending_offer_seconds']))})"
-    standing += f", {count(now['starts_under_way'], 'start')} under way."
+    standing += f", {count(now['starts_under_way'], 'start')} under way,"
+    standing += f" {count(now['active_agents'], 'agent')} active."
     return [
         ok(standing),
         *_each(diagnosis.stuck_starts(tx, stuck_after, MOST_LISTED), _stuck),
         *_each(diagnosis.failed_starts(tx, MOST_LISTED), _failed),
+        *_each(diagnosis.dead_ends(tx, MOST_LISTED), _dead_end),
+        *_each(diagnosis.overdue_agents(tx, stuck_after, MOST_LISTED), _past_its_timeout),
         *_each(diagnosis.overdue_offers(tx, stuck_after, MOST_LISTED), _overdue),
         *_each(diagnosis.failed_provisioning(tx, MOST_LISTED), unprovisioned),
     ]
@@ -65,11 +69,24 @@ def _stuck(start: Activation, age: str) -> Finding:
 
 
 def _failed(start: Activation, age: str) -> Finding:
-    again = f"run `handoff retry {start.handoff_id}`" if start.handoff_id else "start it again"
+    if start.handoff_id:
+        advice = f"run `handoff retry {start.handoff_id}`, or `handoff stop {start.handoff_id}` to give it up"
+    else:
+        advice = f"start it again, or close session {start.facts.session_id} to give it up"
     return problem(
-        f"{_name(start)} failed {age} ago. {start.last_error}",
-        f"Mend the cause and {again}, or close session {start.facts.session_id} to give it up.",
+        f"{_name(start)} failed {age} ago. {(start.last_error or '')[:600]}", f"Mend the cause and {advice}."
     )
+
+
+def _dead_end(offer: HandoffRecord, age: str) -> Finding:
+    return problem(
+        f"Handoff {offer.id} to {offer.to_agent} was {offer.status} {age} ago, and left nobody at work.",
+        f"Hand the work on, or dismiss it with `handoff stop {offer.id}`.",
+    )
+
+
+def _past_its_timeout(start: Activation, age: str) -> Finding:
+    return problem(f"{_name(start)} should have timed out {age} ago.", _NEEDS_A_WORKER)
 
 
 def _overdue(offer: HandoffRecord, age: str) -> Finding:
@@ -89,10 +106,18 @@ def changes(tx: Tx, stuck_after: timedelta) -> list[Finding]:
 def notifications(tx: Tx, stuck_after: timedelta) -> list[Finding]:
     if not (late := _late(tx, "notification", stuck_after)):
         return [ok("None is late for the webhook.")]
-    if error := diagnosis.last_webhook_error(tx):
+    if error := NOTIFICATIONS.last_error(tx):
         advice = "Mend the receiver at HANDOFF_WEBHOOK_URL. They are sent again by themselves."
         return [problem(f"{late} Last error: {error}.", advice)]
     return [problem(f"{late} None has been tried.", "Start a worker that has HANDOFF_WEBHOOK_URL set.")]
+
+
+def stops(tx: Tx, stuck_after: timedelta) -> list[Finding]:
+    if not (late := _late(tx, "stop", stuck_after)):
+        return [ok("None is late for the engine.")]
+    if error := STOPS.last_error(tx):
+        return [problem(f"{late} {error}", "Mend the engine: its agents may still run. They are sent again.")]
+    return [problem(f"{late} None has been tried.", _NEEDS_A_WORKER)]
 
 
 def _late(tx: Tx, noun: str, stuck_after: timedelta) -> str | None:

@@ -10,13 +10,25 @@ from pydantic.alias_generators import to_snake
 from structlog.typing import EventDict
 
 from domain.errors import InvalidInput
+from domain.events import EventType
 from domain.workflows import handoff_id_of
 from store.transaction import Tx
 
 log = structlog.get_logger()
 
 # What people and agents wrote stays in the database.
-_LOGGED = ("handoffId", "sessionId", "toAgent", "actor", "reason", "motivo", "aceito", "error", "seconds")
+_LOGGED = (
+    "handoffId",
+    "sessionId",
+    "toAgent",
+    "actor",
+    "reason",
+    "motivo",
+    "aceito",
+    "error",
+    "seconds",
+    "activationId",
+)
 _NAMES = {name: to_snake(name) for name in _LOGGED}
 
 
@@ -73,4 +85,7 @@ def _name_the_handoff(_: object, __: str, line: EventDict) -> EventDict:
 
 def log_observations(tx: Tx) -> None:
     for seen in tx.observations:
-        log.info(seen.name, **{_NAMES[name]: value for name, value in seen.fields.items() if name in _NAMES})
+        fields = {_NAMES[name]: value for name, value in seen.fields.items() if name in _NAMES}
+        if seen.name == EventType.AGENT_FAILED:
+            del fields["error"]  # The agent's own words.
+        log.info(seen.name, **fields)

@@ -111,6 +111,7 @@ class Settings(BaseSettings):
 
     engine_url: BaseUrl | None = None
     engine_timeout_seconds: Annotated[float, Field(gt=0, le=80_000)] = 600
+    provisioning_wait_seconds: Annotated[float, Field(gt=0, le=600)] = 1.5
     service_token: ServiceToken | None = None
     service_token_also_accepted: ServiceToken | None = None
     service_token_header: Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")] = "X-Service-Token"
@@ -128,6 +129,7 @@ class Settings(BaseSettings):
     adopt_dir: Folder | None = None
     pipeline: Folder | None = None
     webhook_url: HttpUrl | None = None
+    webhook_timeout_seconds: Annotated[float, Field(gt=0, le=600)] = 15
     webhook_secret: Annotated[str, AfterValidator(_webhook_secret)] | None = None
 
     def __repr_args__(self) -> tuple[()]:

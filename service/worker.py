@@ -11,10 +11,12 @@ from temporalio.client import Client
 from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 
 from activities import git
-from activities.engine import Engine
+from activities.engine import STOP_SECONDS, Engine
 from activities.steps import Steps, as_activities
+from activities.stopping import tell_to_stop
 from activities.volume import Volume
 from delivery.reconciler import Reconciler
+from delivery.sending import drain
 from delivery.webhooks import Notifier
 from domain.workflows import TASK_QUEUE
 from service import home
@@ -23,6 +25,7 @@ from service.lifetime import Part
 from service.settings import Settings
 from service.wiring import Wiring
 from store.database import Database
+from store.queues import STOPS
 from workflows.claim import ClaimWorkflow
 from workflows.handoff import DirectStartWorkflow, HandoffWorkflow
 
@@ -45,7 +48,15 @@ def build_worker(settings: Settings, client: Client, database: Database, engine:
         client,
         task_queue=TASK_QUEUE,
         workflows=[HandoffWorkflow, DirectStartWorkflow, ClaimWorkflow],
-        activities=as_activities(Steps(database, volume, engine, settings.required("signal_secret"))),
+        activities=as_activities(
+            Steps(
+                database,
+                volume,
+                engine,
+                settings.required("signal_secret"),
+                settings.provisioning_wait_seconds,
+            )
+        ),
         # The sandbox imports modules anew for each run. The import rules and sandboxed replay tests stand in.
         workflow_runner=UnsandboxedWorkflowRunner(),
         # Left to itself, the SDK spends a second of each start hashing every loaded module for one.
@@ -77,14 +88,33 @@ def chores(wiring: Wiring) -> list[Part]:
     settings, database = wiring.settings, wiring.database
     parts: list[Part] = [
         Reconciler(wiring.client, database, wiring.dispatcher).run,
+        partial(_tell_the_engine_to_stop, wiring),
         partial(_sweep_repositories, settings.repositories),
     ]
     if settings.webhook_url:
         secret = settings.required("webhook_secret")
         parts.append(
-            Notifier(database, wiring.listener, settings.webhook_url, secret, settings.public_url).run
+            Notifier(
+                database,
+                wiring.listener,
+                settings.webhook_url,
+                secret,
+                settings.public_url,
+                settings.webhook_timeout_seconds,
+            ).run
         )
     return parts
+
+
+async def _tell_the_engine_to_stop(wiring: Wiring) -> None:
+    async with aclosing(open_engine(wiring.settings)) as engine:
+        await drain(
+            wiring.database,
+            wiring.listener,
+            STOPS,
+            STOP_SECONDS,
+            partial(tell_to_stop, wiring.database, engine),
+        )
 
 
 async def _sweep_repositories(folder: Path) -> None:

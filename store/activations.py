@@ -1,42 +1,55 @@
-"""Activations, each with the facts that its rules need."""
+"""Activations, each with the facts that its rules need. Contexts and outputs are read only on request."""
 
 from dataclasses import fields
 from typing import Any
 from uuid import UUID
 
+import sqlalchemy as sa
 from pydantic import TypeAdapter
-from sqlalchemy import ColumnElement, and_, exists, or_, select
 
-from domain.handoffs import UNDER_WAY, Kind, Stage
+from domain.errors import NotFound
+from domain.handoffs import Address, Kind, Stage
+from domain.lifecycle import LIVE, UNDER_WAY
+from domain.pipeline import Scope
 from domain.records import Activation, Facts
+from domain.wire import Page
 from store import schema, sessions
+from store.paging import Window, page
 from store.transaction import Row, Tx, as_columns, is_any_of, upsert
+
+# A page ends early once its outputs have come to this much.
+_PAGE_BYTES = 4 * 1024 * 1024
 
 _a, _later = schema.activations.c, schema.activations.alias("later").c
 _RECORD = TypeAdapter(Activation)
-_PUT = upsert(schema.activations, [each.name for each in fields(Activation) if each.name in _a])
+COLUMNS = [_a[each.name] for each in fields(Activation) if each.name in _a]
+_PUT = upsert(schema.activations, [each.name for each in COLUMNS])
 
-ROWS = (
-    select(schema.activations, *sessions.fact_columns(_a.project_id))
-    .outerjoin(schema.sessions, schema.sessions.c.id == _a.session_id)
-    .where(~_a.replaced)
+_ALL = sa.select(*COLUMNS, _a.project_id, _a.session_id, *sessions.fact_columns(_a.project_id)).outerjoin(
+    schema.sessions, schema.sessions.c.id == _a.session_id
 )
-IS_UNDER_WAY = and_(is_any_of(_a.stage, UNDER_WAY), ~_a.replaced)
-# As `lifecycle.is_open` has it, in words that the index of unsettled ones answers.
-IS_OPEN = and_(
-    ~_a.replaced, is_any_of(_a.stage, [*UNDER_WAY, Stage.FAILED]), or_(IS_UNDER_WAY, _a.awaits_retry)
+ROWS = _ALL.where(~_a.replaced)
+_this = _a.id == sa.bindparam("activation")
+_BY_ID, _ATTACH = _ALL.where(_this), sa.update(schema.activations).where(_this)
+BY_WORKFLOW = ROWS.where(_a.workflow_id == sa.bindparam("workflow"))
+
+IS_UNDER_WAY = sa.and_(_a.open, is_any_of(_a.stage, UNDER_WAY))
+IS_LIVE = sa.and_(is_any_of(_a.stage, LIVE), _a.agent.is_not(None))
+IS_ACTIVE = sa.and_(IS_LIVE, is_any_of(_a.stage, [Stage.ACTIVE]))
+_HAS_LATER = sa.exists().where(
+    _later.project_id == _a.project_id,
+    sa.or_(_later.agent == _a.agent, sa.and_(_later.agent.is_(None), _later.kind == _a.kind)),
+    _later.created_at > _a.created_at,
+    sa.or_(_later.scope == Scope.PROJECT, _later.session_id == _a.session_id),
+    sa.or_(_later.scope != Scope.TASK, _later.task.is_not_distinct_from(_a.task)),
 )
-# It failed in a session that is still open, and nothing has taken its place since.
-NEEDS_A_PERSON = and_(
+# It failed in a session that is still open, and a retry could still take it up.
+NEEDS_A_PERSON = sa.and_(
     is_any_of(_a.stage, [Stage.FAILED]),
     ~_a.replaced,
-    exists().where(schema.sessions.c.id == _a.session_id, sessions.IS_OPEN).correlate_except(schema.sessions),
-    ~exists().where(
-        _later.project_id == _a.project_id,
-        _later.kind == _a.kind,
-        _later.agent.is_not_distinct_from(_a.agent),
-        or_(_later.live, _later.updated_at > _a.updated_at),
-    ),
+    ~_a.dismissed,
+    sessions.is_open(_a.session_id),
+    ~_HAS_LATER,
 )
 
 
@@ -48,19 +61,75 @@ def from_row(tx: Tx, row: Row) -> Activation:
     return record(row._asdict(), sessions.facts_in(tx, row))
 
 
-def where(tx: Tx, *conditions: ColumnElement[bool]) -> list[Activation]:
-    """Oldest first."""
-    return [from_row(tx, row) for row in tx.all(ROWS.where(*conditions).order_by(_a.created_at))]
+def get(tx: Tx, activation_id: UUID) -> Activation:
+    return from_row(tx, tx.one(_BY_ID, activation=activation_id))
+
+
+def latest(tx: Tx, workflow_id: str) -> Activation:
+    return from_row(tx, tx.one(BY_WORKFLOW, workflow=workflow_id))
+
+
+def find(tx: Tx, address: Address) -> Activation | None:
+    """An agent's."""
+    row = tx.first(_BY_ID, activation=address.id)
+    return (
+        from_row(tx, row)
+        if row and row.agent and (row.project_id, row.session_id, row.id) == address
+        else None
+    )
+
+
+def lock(tx: Tx, address: Address) -> Activation:
+    tx.lock(address.project_id)
+    if (found := find(tx, address)) is None:
+        raise NotFound("activation")
+    return found
+
+
+def has_later(tx: Tx, activation_id: UUID) -> bool:
+    return bool(tx.first(sa.select(_a.id).where(_this, _HAS_LATER), activation=activation_id))
 
 
 def under_way(tx: Tx, project_id: UUID, *kinds: Kind) -> list[Activation]:
-    return where(tx, _a.project_id == project_id, _a.kind.in_(kinds or Kind), IS_UNDER_WAY)
+    return _oldest_first(tx, _a.project_id == project_id, _a.kind.in_(kinds or Kind), IS_UNDER_WAY)
 
 
 def unfinished_in(tx: Tx, session_id: UUID) -> list[Activation]:
-    return where(tx, _a.session_id == session_id, or_(IS_OPEN, _a.live))
+    return _oldest_first(tx, _a.session_id == session_id, sa.or_(_a.open, IS_LIVE))
+
+
+def _oldest_first(tx: Tx, *conditions: sa.ColumnElement[bool]) -> list[Activation]:
+    return [from_row(tx, row) for row in tx.all(ROWS.where(*conditions).order_by(_a.created_at))]
+
+
+def overdue(tx: Tx, limit: int) -> list[Address]:
+    query = sa.select(_a.project_id, _a.session_id, _a.id).where(IS_ACTIVE, _a.deadline <= sa.func.now())
+    return [Address(*row) for row in tx.all(query.order_by(_a.deadline).limit(limit))]
+
+
+def of_session(tx: Tx, session_id: UUID, window: Window) -> Page[Any]:
+    """Agents' activations, each with its output."""
+    query = _ALL.add_columns(_a.position).where(_a.session_id == session_id, _a.agent.is_not(None))
+    sizes = query.with_only_columns(sa.func.octet_length(sa.cast(_a.output, sa.Text))).where(
+        _a.position > window.after
+    )
+    fitting = room = 0
+    for [size] in tx.all(sizes.order_by(_a.position).limit(window.limit)):
+        fitting, room = fitting + (room < _PAGE_BYTES), room + (size or 0)
+    window = Window(window.after, max(fitting, 1))
+    return page(
+        tx, query.add_columns(_a.output), _a.position, window, lambda row: (from_row(tx, row), row.output)
+    )
+
+
+def output_of(tx: Tx, activation_id: UUID) -> Any:
+    return tx.scalar(sa.select(_a.output).where(_this), activation=activation_id)
 
 
 def put(tx: Tx, activation: Activation) -> None:
     facts = activation.facts
     tx.execute(_PUT, **as_columns(activation, _a), project_id=facts.project_id, session_id=facts.session_id)
+
+
+def attach(tx: Tx, activation_id: UUID, **context_or_output: Any) -> None:
+    tx.execute(_ATTACH, activation=activation_id, **context_or_output)

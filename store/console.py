@@ -6,9 +6,8 @@ from datetime import datetime
 from typing import Any, NamedTuple
 from uuid import UUID
 
-from sqlalchemy import ColumnElement, Text, case, cast, func, or_, select
+from sqlalchemy import ColumnElement, Text, case, cast, func, or_, select, union_all
 
-from domain.events import RESERVED_TYPES
 from domain.handoffs import Actor, Kind, Stage, Status
 from domain.projects import Session
 from domain.records import Activation, HandoffRecord
@@ -30,6 +29,7 @@ class Shown(NamedTuple):
     session_name: str | None
     # None where it is too large for a list.
     context: dict[str, Any] | None
+    needs_a_person: bool
 
 
 class Entry(NamedTuple):
@@ -53,19 +53,29 @@ def _inline(head: str | None) -> dict[str, Any] | None:
     return json.loads(head or "{}") if len(head or "") <= _INLINE_CHARACTERS else None
 
 
-_CARDS = handoffs.ROWS.add_columns(schema.projects.c.name, _s.name, _head(_h.context)).join(
-    schema.projects, schema.projects.c.id == _h.project_id
-)
+_CARDS = handoffs.ROWS.add_columns(
+    schema.projects.c.name,
+    _s.name,
+    _head(_h.context),
+    or_(activations.NEEDS_A_PERSON, handoffs.LEFT_NOBODY_AT_WORK),
+).join(schema.projects, schema.projects.c.id == _h.project_id)
 _NEEDS_A_PERSON: dict[str, ColumnElement[bool]] = {
     Status.OFFERED: handoffs.IS_OFFERED,
-    Stage.FAILED: activations.NEEDS_A_PERSON,
+    Stage.FAILED: _h.id.in_(
+        union_all(
+            select(_a.handoff_id).where(activations.NEEDS_A_PERSON).correlate(None),
+            select(_h.id).where(handoffs.LEFT_NOBODY_AT_WORK).correlate(None),
+        )
+    ),
 }
 
 
 def cards(tx: Tx, ids: Collection[UUID], *conditions: ColumnElement[bool]) -> list[Shown]:
     """Oldest first."""
     rows = tx.all(_CARDS.where(_h.id.in_(ids), *conditions).order_by(_h.position)) if ids else ()
-    return [Shown(handoffs.from_row(tx, row), row[-3], row[-2], _inline(row[-1])) for row in rows]
+    return [
+        Shown(handoffs.from_row(tx, row), row[-4], row[-3], _inline(row[-2]), bool(row[-1])) for row in rows
+    ]
 
 
 def inbox(tx: Tx, user_id: str, state: str, window: Window, kept: Collection[UUID]) -> tuple[Page[Any], int]:
@@ -86,21 +96,21 @@ def session_cards(tx: Tx, session_id: UUID, limit: int, kept: UUID | None) -> tu
     return cards(tx, ids)[::-1], tx.scalar(select(func.count()).where(in_session))
 
 
-def pending_sessions(tx: Tx, project_id: UUID) -> dict[str, UUID]:
-    """For each agent with a pending offer, the session that it is in."""
+def pending_in_project(tx: Tx, project_id: UUID) -> list[tuple[str, UUID]]:
+    """The target and the session of each pending offer."""
     query = select(_h.to_agent, _h.session_id).where(_h.project_id == project_id, handoffs.IS_OFFERED)
-    return {row.to_agent: row.session_id for row in tx.all(query)}
+    return [(row[0], row[1]) for row in tx.all(query)]
 
 
-def live_sessions(tx: Tx, project_id: UUID) -> dict[str, UUID]:
-    """For each agent that is active or on its way, the session that it is in."""
-    query = select(_a.agent, _a.session_id).where(_a.project_id == project_id, _a.live)
-    return {row.agent: row.session_id for row in tx.all(query)}
+def live_in_project(tx: Tx, project_id: UUID) -> list[tuple[str, UUID]]:
+    """Each agent that is active or on its way, with the session that it is in."""
+    query = select(_a.agent, _a.session_id).where(_a.project_id == project_id, activations.IS_LIVE).distinct()
+    return [(row[0], row[1]) for row in tx.all(query)]
 
 
 def latest_events(tx: Tx, session_id: UUID, after: int, before: int, limit: int) -> list[Entry]:
     """Newest first. Handoff's own come whole."""
-    rules, ours = schema.business_rules.c, _e.type.in_(sorted(RESERVED_TYPES))
+    rules, ours = schema.business_rules.c, _e.origin == "handoff"
     payload = case((ours, cast(_e.payload, Text)), else_=_head(_e.payload))
     rule = select(rules.title).where(rules.id == _e.id).scalar_subquery()
     query = select(*_e["seq", "type", "created_at", "actor"], ours, payload, rule)

@@ -50,6 +50,16 @@ def failed_starts(tx: Tx, limit: int) -> Oldest[Activation]:
     )
 
 
+def dead_ends(tx: Tx, limit: int) -> Oldest[HandoffRecord]:
+    ended = handoffs.ROWS.where(handoffs.LEFT_NOBODY_AT_WORK)
+    return _oldest(tx, ended, _h.updated_at, limit, handoffs.from_row)
+
+
+def overdue_agents(tx: Tx, after: timedelta, limit: int) -> Oldest[Activation]:
+    overdue = activations.ROWS.where(activations.IS_ACTIVE, _a.deadline < func.now() - after)
+    return _oldest(tx, overdue, _a.deadline, limit, activations.from_row)
+
+
 def overdue_offers(tx: Tx, after: timedelta, limit: int) -> Oldest[HandoffRecord]:
     overdue = handoffs.ROWS.where(handoffs.IS_OFFERED, _h.expires_at < func.now() - after)
     return _oldest(tx, overdue, _h.expires_at, limit, handoffs.from_row)
@@ -61,13 +71,6 @@ def failed_provisioning(tx: Tx, limit: int) -> Oldest[tuple[UUID, str]]:
     failed = select(tried.project_id, tried.last_error).join(schema.projects)
     failed = failed.where(tried.status == "failed", ~exists().where(_r.project_id == tried.project_id))
     return _oldest(tx, failed, schema.projects.c.created_at, limit, lambda _, row: (row[0], row[1]))
-
-
-def last_webhook_error(tx: Tx) -> str | None:
-    queued = schema.notifications.c
-    latest = select(queued.last_error).where(queued.last_error.is_not(None)).order_by(queued.due_at.desc())
-    error: str | None = tx.scalar(latest.limit(1))
-    return error
 
 
 def local_repositories(tx: Tx) -> list[LocalRepository]:

@@ -5,14 +5,14 @@ from uuid import UUID, uuid4
 
 from sqlalchemy import bindparam, func, insert, select, text
 
-from domain.events import Event
+from domain.events import Event, Origin
 from domain.handoffs import Actor
 from domain.wire import Page
 from store.paging import Window, page
 from store.schema import events
 from store.transaction import Tx
 
-# Each notice on this channel is a topic and, after a space, the type of what happened to it.
+# Each notice on this channel has its topics, with commas between, and after a space what happened to them.
 CHANNEL = "handoff"
 # Under the project's id, for provisioning by hand, which has no session to log in.
 PROVISIONING_ENDED = "provisioning.ended"
@@ -34,10 +34,14 @@ _LAST_ACTIVATED = (
 )
 
 
-def append(tx: Tx, session_id: UUID, type: str, actor: Actor, payload: dict[str, Any]) -> Event:
+def append(
+    tx: Tx, session_id: UUID, type: str, actor: Actor, payload: dict[str, Any], origin: Origin
+) -> Event:
     """The caller holds the project's lock: that is what keeps `seq` in order and without gaps."""
-    entry = {"id": uuid4(), "type": type, "actor": actor.model_dump(), "payload": payload}
-    stored = tx.one(_APPEND, session=session_id, notice=f"{session_id} {type}", **entry)
+    entry = {"id": uuid4(), "type": type, "actor": actor.model_dump(), "payload": payload, "origin": origin}
+    topics = (session_id, payload.get("handoffId") if origin == "handoff" else None)
+    notice = f"{','.join(map(str, filter(None, topics)))} {type}"
+    stored = tx.one(_APPEND, session=session_id, notice=notice, **entry)
     return Event(session_id=session_id, seq=stored.seq, created_at=stored.created_at, **entry)
 
 

@@ -32,8 +32,25 @@ GAUGES = {
         _oldest(diagnosis.WAITING_SINCE, activations.IS_UNDER_WAY),
     ),
     "failed_starts": (
-        "Failed starts that a person can still mend",
+        "Failed starts and failed agents that a person can still mend",
         _count(schema.activations, activations.NEEDS_A_PERSON),
+    ),
+    "active_agents": (
+        "Agents that the engine has taken, and that have not ended",
+        _count(schema.activations, activations.IS_ACTIVE),
+    ),
+    "oldest_active_agent_seconds": (
+        "How long the longest-running agent has been active",
+        _oldest(schema.activations.c.updated_at, activations.IS_ACTIVE),
+    ),
+    "dead_ends": (
+        "Offers that completed their maker's turn and came to nothing",
+        _count(schema.handoffs, handoffs.LEFT_NOBODY_AT_WORK),
+    ),
+    "undelivered_stops": ("Stops that the engine has not taken", _count(schema.engine_stops)),
+    "oldest_undelivered_stop_seconds": (
+        "Age of the oldest stop that the engine has not taken",
+        _oldest(schema.engine_stops.c.created_at),
     ),
     "undelivered_changes": ("Changes that Temporal has not been told of", _count(schema.outbox)),
     "oldest_undelivered_change_seconds": (

@@ -4,24 +4,12 @@ from collections.abc import Collection
 from typing import Any, NamedTuple
 from uuid import UUID
 
+import sqlalchemy as sa
 from pydantic import TypeAdapter
-from sqlalchemy import (
-    ARRAY,
-    Text,
-    and_,
-    any_,
-    bindparam,
-    exists,
-    func,
-    insert,
-    literal,
-    select,
-    union_all,
-    update,
-)
 
 from domain.errors import NotFound
 from domain.handoffs import Address, Stage, Status
+from domain.pipeline import Scope
 from domain.records import Facts, HandoffRecord, Rivals, Work
 from domain.repositories import Repository
 from domain.wire import Page
@@ -31,47 +19,77 @@ from store.paging import Window, page
 from store.transaction import Row, Tx, as_columns, is_any_of
 
 _h, _a, _r = schema.handoffs.c, schema.activations.c, schema.project_repositories.c
+_newer, _since, _first = schema.handoffs.alias().c, schema.activations.alias().c, schema.activations.alias().c
 _RECORD = TypeAdapter(HandoffRecord)
+_ITS = [each.name for each in activations.COLUMNS]
 
 IS_OFFERED = is_any_of(_h.status, [Status.OFFERED])
+# It completed its maker's activation and then came to nothing, so nobody is at work.
+LEFT_NOBODY_AT_WORK = sa.and_(
+    _h.completes.is_not(None),
+    is_any_of(_h.status, schema.UNACCEPTED),
+    ~_h.dismissed,
+    sessions.is_open(_h.session_id),
+    ~sa.exists().where(_newer.session_id == _h.session_id, _newer.position > _h.position),
+    ~sa.exists().where(_since.session_id == _h.session_id, _since.created_at > _h.created_at),
+)
 ROWS = (
-    select(
+    sa.select(
+        *(column.label(f"its_{column.name}") for column in activations.COLUMNS),
         *(column for column in _h if column.name != "context"),
-        func.to_json(schema.activations.table_valued()).label("activation"),
         *sessions.fact_columns(_h.project_id),
     )
     .join_from(schema.handoffs, schema.sessions, schema.sessions.c.id == _h.session_id)
-    .outerjoin(schema.activations, and_(_a.workflow_id == _h.workflow_id, ~_a.replaced))
+    .outerjoin(schema.activations, sa.and_(_a.workflow_id == _h.workflow_id, ~_a.replaced))
 )
-_this = _h.id == bindparam("handoff")
+_this = _h.id == sa.bindparam("handoff")
 _BY_ID = ROWS.where(_this)
-_CONTEXT = select(_h.context).where(_this)
-_INSERT, _UPDATE = insert(schema.handoffs), update(schema.handoffs).where(_this)
-_MAY_CHANGE = ("status", "decided_by", "note", "verdict", "replaced_by", "remind_at", "updated_at")
+_CONTEXT = sa.select(_h.context).where(_this)
+_INSERT, _UPDATE = sa.insert(schema.handoffs), sa.update(schema.handoffs).where(_this)
+_MAY_CHANGE = {"status", "decided_by", "decided_at", "note", "verdict", "replaced_by", "remind_at"}
+_MAY_CHANGE |= {"completes", "dismissed", "updated_at"}
 
-_is_pending = and_(_h.project_id == bindparam("project"), _h.to_agent == bindparam("agent"), IS_OFFERED)
-_is_live = and_(_a.project_id == bindparam("project"), _a.agent == bindparam("agent"), _a.live)
-_HAS_RIVALS = sessions.FACTS.add_columns(exists().where(_is_pending), exists().where(_is_live))
-_PENDING, _LIVE = ROWS.where(_is_pending), activations.ROWS.where(_is_live)
 
-_repository = select(func.to_json(schema.project_repositories.table_valued())).where(
-    _r.project_id == _a.project_id
+def _in_scope(scope: Scope, columns: Any, agent: sa.ColumnElement[str]) -> sa.ColumnElement[bool]:
+    same = [columns.project_id == sa.bindparam("project"), agent == sa.bindparam("agent")]
+    if scope != Scope.PROJECT:
+        same.append(columns.session_id == sa.bindparam("session"))
+    if scope == Scope.TASK:
+        same.append(sa.func.coalesce(columns.task, sa.literal_column("''")) == sa.bindparam("task"))
+    return sa.and_(*same)
+
+
+def _rival_queries(scope: Scope) -> tuple[sa.Executable, sa.Executable, sa.Executable]:
+    """After a change of scope there may be several. One of today's scope comes first."""
+    pending = sa.and_(_in_scope(scope, _h, _h.to_agent), IS_OFFERED)
+    live = sa.and_(_in_scope(scope, _a, _a.agent), activations.IS_LIVE)
+    return (
+        sessions.FACTS.add_columns(sa.exists().where(pending), sa.exists().where(live)),
+        ROWS.where(pending)
+        .order_by(_h.scope != scope, _h.session_id != sa.bindparam("session"), _h.position.desc())
+        .limit(1),
+        activations.ROWS.where(live).limit(1),
+    )
+
+
+_RIVALS = {scope: _rival_queries(scope) for scope in Scope}
+_repository = sa.select(sa.func.to_json(schema.project_repositories.table_valued()))
+_repository_column = _repository.where(_r.project_id == _a.project_id).scalar_subquery()
+# A direct start's context stays with its first activation, whose id its workflow has.
+_first_context = sa.select(_first.context).where(
+    _first.id == sa.cast(sa.func.right(_a.workflow_id, 36), sa.Uuid)
 )
 # By whether the workflow is a handoff's.
-_WORK = {
-    True: ROWS.where(_h.workflow_id == bindparam("workflow")),
-    False: activations.ROWS.where(_a.workflow_id == bindparam("workflow")),
-}
+_WORK = {True: ROWS.where(_h.workflow_id == sa.bindparam("workflow")), False: activations.BY_WORKFLOW}
 _TO_START = {
-    True: _WORK[True].add_columns(_h.context, _repository.scalar_subquery()),
-    False: _WORK[False].add_columns(literal(None), _repository.scalar_subquery()),
+    True: _WORK[True].add_columns(_h.context, _repository_column),
+    False: _WORK[False].add_columns(_first_context.scalar_subquery(), _repository_column),
 }
 
-_OPEN = union_all(
-    select(_h.workflow_id, _h.status, func.coalesce(_h.expires_at < func.now(), False).label("urgent")).where(
-        IS_OFFERED
-    ),
-    select(_a.workflow_id, _a.stage, ~_a.awaits_retry).where(activations.IS_OPEN),
+_is_overdue = sa.func.coalesce(_h.expires_at < sa.func.now(), False)
+_OPEN = sa.union_all(
+    sa.select(_h.workflow_id, _h.status, _is_overdue.label("urgent")).where(IS_OFFERED),
+    sa.select(_a.workflow_id, _a.stage, activations.IS_UNDER_WAY).where(_a.open),
 ).subquery()
 
 
@@ -84,13 +102,17 @@ class OpenWorkflow(NamedTuple):
 
 def from_row(tx: Tx, row: Row) -> HandoffRecord:
     facts = sessions.facts_in(tx, row)
-    latest = row.activation and activations.record(row.activation, facts)
+    latest = activations.record(dict(zip(_ITS, row, strict=False)), facts) if row.its_id else None
     return _RECORD.validate_python(row._asdict() | {"facts": facts, "activation": latest})
 
 
-def find(tx: Tx, handoff_id: UUID) -> HandoffRecord | None:
-    row = tx.first(_BY_ID, handoff=handoff_id)
+def _first_of(tx: Tx, query: sa.Executable, **values: Any) -> HandoffRecord | None:
+    row = tx.first(query, **values)
     return from_row(tx, row) if row else None
+
+
+def find(tx: Tx, handoff_id: UUID) -> HandoffRecord | None:
+    return _first_of(tx, _BY_ID, handoff=handoff_id)
 
 
 def get(tx: Tx, handoff_id: UUID) -> HandoffRecord:
@@ -102,6 +124,10 @@ def at(tx: Tx, address: Address) -> HandoffRecord:
     if found is None or (found.facts.project_id, found.facts.session_id, found.id) != address:
         raise NotFound("handoff")
     return found
+
+
+def completing(tx: Tx, activation_id: UUID) -> HandoffRecord | None:
+    return _first_of(tx, ROWS.where(_h.completes == activation_id))
 
 
 def work(tx: Tx, workflow_id: str) -> Work:
@@ -126,14 +152,17 @@ def _work(tx: Tx, queries: dict[bool, Any], workflow_id: str) -> tuple[Work, Row
     return from_row(tx, row) if is_handoff else activations.from_row(tx, row), row
 
 
-def rivals(tx: Tx, project_id: UUID, session_id: UUID | None, agent: str) -> tuple[Facts, Rivals]:
+def rivals(
+    tx: Tx, project_id: UUID, session_id: UUID | None, agent: str, task: str | None
+) -> tuple[Facts, Rivals]:
     """Mostly there are none, which one statement finds out."""
-    target = {"project": project_id, "session": session_id, "agent": agent}
-    row = sessions.found(tx.first(_HAS_RIVALS, **target))
-    *_, has_pending, is_live = row
-    pending = from_row(tx, tx.one(_PENDING, **target)) if has_pending else None
-    live = activations.from_row(tx, tx.one(_LIVE, **target)) if is_live else None
-    return sessions.facts_in(tx, row), Rivals(pending, live)
+    whether, pending, live = _RIVALS[tx.pipeline.scope_of(agent)]
+    target = {"project": project_id, "session": session_id, "agent": agent, "task": task or ""}
+    *_, has_pending, is_live = row = sessions.found(tx.first(whether, **target))
+    return sessions.facts_in(tx, row), Rivals(
+        _first_of(tx, pending, **target) if has_pending else None,
+        activations.from_row(tx, tx.one(live, **target)) if is_live else None,
+    )
 
 
 def context_of(tx: Tx, handoff_id: UUID) -> dict[str, Any] | None:
@@ -159,15 +188,19 @@ def pending_in(tx: Tx, session_id: UUID) -> list[HandoffRecord]:
     return of_session(tx, session_id, IS_OFFERED)
 
 
-def last_accepted(tx: Tx, session_id: UUID, agent: str) -> HandoffRecord | None:
-    query = ROWS.where(_h.session_id == session_id, _h.to_agent == agent, _h.status == Status.ACCEPTED)
-    row = tx.first(query.order_by(_h.position.desc()).limit(1))
-    return from_row(tx, row) if row else None
+def last_accepted(
+    tx: Tx, project_id: UUID, session_id: UUID, agent: str, task: str | None
+) -> HandoffRecord | None:
+    """In this session, whatever the agent's scope."""
+    scope = Scope.TASK if tx.pipeline.scope_of(agent) == Scope.TASK else Scope.SESSION
+    query = ROWS.where(_in_scope(scope, _h, _h.to_agent), _h.status == Status.ACCEPTED)
+    target = {"project": project_id, "session": session_id, "agent": agent, "task": task or ""}
+    return _first_of(tx, query.order_by(_h.position.desc()).limit(1), **target)
 
 
 def states_of(tx: Tx, project_id: UUID, agents: Collection[str]) -> set[tuple[str, str]]:
     """The target and the state of each of the project's handoffs to these agents."""
-    query = ROWS.with_only_columns(_h.to_agent, func.coalesce(_a.stage, _h.status)).distinct()
+    query = ROWS.with_only_columns(_h.to_agent, sa.func.coalesce(_a.stage, _h.status)).distinct()
     return {
         (row[0], row[1]) for row in tx.all(query.where(_h.project_id == project_id, _h.to_agent.in_(agents)))
     }
@@ -188,7 +221,7 @@ def visible_to(
 def open_workflows(
     tx: Tx, among: Collection[str] | None = None, *, only_urgent: bool = False
 ) -> list[OpenWorkflow]:
-    query = select(_OPEN).where(_OPEN.c.urgent) if only_urgent else select(_OPEN)
+    query = sa.select(_OPEN).where(_OPEN.c.urgent) if only_urgent else sa.select(_OPEN)
     if among is not None:
-        query = query.where(_OPEN.c.workflow_id == any_(literal(list(among), ARRAY(Text))))
+        query = query.where(_OPEN.c.workflow_id == sa.any_(sa.literal(list(among), sa.ARRAY(sa.Text))))
     return [OpenWorkflow(*row) for row in tx.all(query)]

@@ -62,10 +62,11 @@ class Listener:
             await connection.execute(f"LISTEN {CHANNEL}")
             self._wake_everyone()  # Whatever was committed while nobody listened.
             async for notice in connection.notifies():
-                topic, _, what = notice.payload.partition(" ")
-                for subscription in self._subscriptions.get(topic, ()):
-                    if subscription.types is None or what in subscription.types:
-                        subscription.woken.set()
+                topics, _, what = notice.payload.partition(" ")
+                for topic in topics.split(","):
+                    for subscription in self._subscriptions.get(topic, ()):
+                        if subscription.types is None or what in subscription.types:
+                            subscription.woken.set()
 
     def _wake_everyone(self) -> None:
         for subscriptions in self._subscriptions.values():

@@ -24,6 +24,7 @@ from sqlalchemy import (
 )
 
 from domain.handoffs import Kind, Stage, Status
+from domain.pipeline import Scope
 from domain.repositories import Provider
 from domain.roles import Role
 
@@ -39,6 +40,13 @@ metadata = MetaData(
 # `json`, not `jsonb`: what an agent wrote comes back with its key order and its NULs.
 Json = JSON(none_as_null=True)
 Time = DateTime(timezone=True)
+
+UNACCEPTED = (Status.REJECTED, Status.WITHDRAWN, Status.EXPIRED, Status.SUPERSEDED)
+_LIVE = "stage IN ('provisioning', 'activating', 'active') AND agent IS NOT NULL"
+_PLACE_IN_SCOPE = (
+    "(CASE scope WHEN 'project' THEN '' WHEN 'session' THEN session_id::text"
+    " ELSE session_id::text || coalesce(task, '') END)"
+)
 
 
 def _required(name: str, *type_and_keys: Any, default: str | None = None) -> Column[Any]:
@@ -72,6 +80,35 @@ def _session_is_the_projects() -> ForeignKeyConstraint:
 
 def _only(name: str, *key: Any, where: str) -> Index:
     return Index(name, *key, unique=True, postgresql_where=text(where))
+
+
+def _shared_by_offers_and_activations() -> tuple[Any, ...]:
+    flags = (_required(name, Boolean, default="false") for name in ("awaited", "dismissed"))
+    return (
+        _required("scope", Text, default="'project'"),
+        _one_of("scope", Scope),
+        Column("task", Text),
+        *flags,
+    )
+
+
+def _partial(name: str, *key: Any, where: str) -> Index:
+    return Index(name, *key, postgresql_where=text(where))
+
+
+def _queue(name: str) -> Table:
+    return Table(
+        name,
+        metadata,
+        _id(),
+        _required("type", Text),
+        _required("data", Json),
+        _required("attempts", Integer, default="0"),
+        Column("last_error", Text),
+        _now("due_at"),
+        _now(),
+        Index(f"{name}_by_due", "due_at"),
+    )
 
 
 def _members(name: str, owner: Column[Any]) -> Table:
@@ -136,6 +173,7 @@ events = Table(
     _required("type", Text),
     _required("actor", Json),
     _required("payload", Json),
+    _required("origin", Text, default="'engine'"),
     _now(),
     CheckConstraint("seq >= 1", name="seq"),
     Index("events_activations", "session_id", "seq", postgresql_where=text("type = 'agent.activated'")),
@@ -157,7 +195,10 @@ handoffs = Table(
     Column("context", Json),
     _required("status", Text, default="'offered'"),
     Column("decided_by", Json),
+    Column("decided_at", Time),
     Column("note", Text),
+    Column("completes", Uuid),
+    *_shared_by_offers_and_activations(),
     Column("verdict", Json),
     Column("replaced_by", Uuid),
     Column("expires_at", Time),
@@ -169,7 +210,23 @@ handoffs = Table(
     CheckConstraint("(status = 'offered') = (decided_by IS NULL)", name="decided_by_someone"),
     CheckConstraint("NOT manual OR verdict IS NULL", name="manual_is_not_judged"),
     UniqueConstraint("workflow_id"),
-    _only("one_pending_offer", "project_id", "to_agent", where="status = 'offered'"),
+    _only(
+        "one_pending_offer",
+        "project_id",
+        "to_agent",
+        "scope",
+        text(_PLACE_IN_SCOPE),
+        where="status = 'offered'",
+    ),
+    _only("one_completing_offer", "completes", where="completes IS NOT NULL"),
+    _partial(
+        "handoffs_pending", "session_id", "to_agent", text("coalesce(task, '')"), where="status = 'offered'"
+    ),
+    _partial(
+        "handoffs_dead_ends",
+        "project_id",
+        where=f"completes IS NOT NULL AND NOT dismissed AND status IN {tuple(map(str, UNACCEPTED))}",
+    ),
     Index("handoffs_by_position", "position"),
     Index("handoffs_by_status", "status", "position"),
     Index("handoffs_by_project", "project_id", "to_agent"),
@@ -189,6 +246,7 @@ activations = Table(
     "activations",
     metadata,
     _id(),
+    _position(),
     _required("workflow_id", Text),
     _required("kind", Text),
     _project(),
@@ -203,27 +261,28 @@ activations = Table(
     Column("retried_by", Json),
     _required("provision_failures", Integer),
     Column("last_error", Text),
-    *(
-        _required(name, Boolean)
-        for name in ("live", "awaits_retry", "unanswered", "replaced", "awaits_workflow")
-    ),
+    Column("ending", Text),
+    Column("deadline", Time),
+    # A direct start's.
+    Column("context", Json),
+    Column("output", Json),
+    *_shared_by_offers_and_activations(),
+    *(_required(name, Boolean) for name in ("open", "unanswered", "stopping", "replaced", "awaits_workflow")),
     _now(),
     _now("updated_at"),
     _session_is_the_projects(),
     _one_of("kind", Kind),
     _one_of("stage", Stage),
     CheckConstraint("(kind = 'agent') = (agent IS NOT NULL)", name="agent_is_named"),
-    CheckConstraint("stage <> 'failed' OR (last_error IS NOT NULL AND NOT live)", name="failure_is_visible"),
+    CheckConstraint("stage <> 'failed' OR last_error IS NOT NULL", name="failure_is_visible"),
     _only("one_activation_for_a_workflow", "workflow_id", where="NOT replaced"),
-    _only("one_live_activation", "project_id", "agent", where="live"),
-    Index("activations_by_session", "session_id"),
+    _only("one_live_activation", "project_id", "agent", "scope", text(_PLACE_IN_SCOPE), where=_LIVE),
+    Index("activations_by_session", "session_id", "position"),
     Index("activations_by_agent", "project_id", "agent", "created_at"),
-    Index(
-        "activations_unsettled",
-        "stage",
-        "project_id",
-        postgresql_where=text("stage IN ('provisioning', 'activating', 'failed') AND NOT replaced"),
-    ),
+    _partial("activations_live", "session_id", "agent", text("coalesce(task, '')"), where=_LIVE),
+    _partial("activations_open", "project_id", where="open"),
+    _partial("activations_failed", "project_id", where="stage = 'failed' AND NOT replaced AND NOT dismissed"),
+    _partial("activations_by_deadline", "deadline", where="stage = 'active' AND deadline IS NOT NULL"),
 )
 
 # What each of the engine's offer requests came to, so that a rerun finds its own outcome.
@@ -268,18 +327,8 @@ outbox = Table(
     Index("outbox_in_order", text("urgent DESC"), "queued_at"),
 )
 
-notifications = Table(
-    "notifications",
-    metadata,
-    _id(),
-    _required("type", Text),
-    _required("data", Json),
-    _required("attempts", Integer, default="0"),
-    Column("last_error", Text),
-    _now("due_at"),
-    _now(),
-    Index("notifications_by_due", "due_at"),
-)
+notifications = _queue("notifications")
+engine_stops = _queue("engine_stops")
 
 project_repositories = Table(
     "project_repositories",

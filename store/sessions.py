@@ -22,6 +22,10 @@ _INSERT = insert(sessions).returning(sessions)
 _CLOSE = update(sessions).where(*_this, IS_OPEN).values(status="closed", closed_at=func.clock_timestamp())
 
 
+def is_open(session_id: ColumnElement[UUID]) -> ColumnElement[bool]:
+    return exists().where(sessions.c.id == session_id, IS_OPEN).correlate_except(sessions)
+
+
 def fact_columns(project_id: ColumnElement[UUID]) -> tuple[ColumnElement[Any], ...]:
     """For a query that joins `sessions`, and selects a `project_id` and a `session_id`."""
     return (

@@ -5,8 +5,9 @@ from typing import Any
 
 from temporalio import workflow
 from temporalio.common import RawValue
+from temporalio.exceptions import ApplicationError
 
-from domain.handoffs import OfferAnswer, Stage, Status
+from domain.handoffs import AwaitedAnswer, OfferAnswer, Stage, Status
 from domain.signals import SignalName
 from domain.workflows import HANDOFF_WORKFLOW, JOB_WORKFLOW, Step
 from workflows.run import Run
@@ -23,8 +24,8 @@ class HandoffWorkflow(Run):
                 await wait_for_decision(self)
                 await provision_repository(self)
                 await activate_agent(self)
-                await wait_for_retry(self)
-        return self.work.answer
+                await wait_for_outcome(self)
+            return await result(self)
 
     @workflow.signal(description="{proof}, as `handoff sign` prints it.")
     def accept(self, *arguments: Any) -> None:
@@ -41,6 +42,10 @@ class HandoffWorkflow(Run):
     @workflow.signal(description="{note?}. Takes back a pending offer.")
     def withdraw(self, *arguments: Any) -> None:
         self.receive(SignalName.WITHDRAW, arguments)
+
+    @workflow.signal(description="{note?}. Stops an agent that is active or being started.")
+    def stop(self, *arguments: Any) -> None:
+        self.receive(SignalName.STOP, arguments)
 
     @workflow.signal(dynamic=True)
     def unknown(self, name: str, arguments: Sequence[RawValue]) -> None:
@@ -91,6 +96,17 @@ async def activate_agent(run: Run) -> None:
         await run.carry_out(Step.ACTIVATE, "Tell the engine to start")
 
 
-async def wait_for_retry(run: Run) -> None:
-    while run.work.state == Stage.FAILED and run.work.open:
+async def wait_for_outcome(run: Run) -> None:
+    """The agent's end, for a caller that awaits it; or, after a refused start, a retry."""
+    while run.work.state in (Stage.ACTIVE, Stage.FAILED) and run.work.open:
         await run.wait_for_news()
+
+
+async def result(run: Run) -> OfferAnswer | None:
+    answer = run.work.answer
+    if not (answer and run.work.awaited and run.work.workflow_id == workflow.info().workflow_id):
+        return answer
+    if run.work.state != Stage.COMPLETED:
+        raise ApplicationError(answer.message, answer, type=run.work.state, non_retryable=True)
+    await run.record(Step.READ_OUTPUT)
+    return AwaitedAnswer(**vars(answer), output=run.work.output)

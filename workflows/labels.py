@@ -52,6 +52,8 @@ def _waits_for(work: WorkflowState) -> str:
     if work.state == Stage.ACTIVATING:
         return "Waits for the engine. The pending activity shows its attempts and last error."
     sentence = _as_text(handoff.message) if handoff else f"It is {work.state}."
+    if work.state == Stage.ACTIVE and work.open:
+        return "Waits for the agent's report. Signal `stop` to end it."
     return f"{sentence} Waits for the signal `retry`." if work.open else sentence
 
 

@@ -17,8 +17,6 @@ from workflows import labels
 
 _ONCE = RetryPolicy(maximum_attempts=1)
 _UNTIL_DONE = RetryPolicy(initial_interval=timedelta(seconds=0.5), maximum_interval=timedelta(seconds=8))
-# The first attempt is local, so these waits (1.5, 3 and 6 s) spread five attempts over about 10 s.
-_PROVISIONING = RetryPolicy(initial_interval=timedelta(seconds=1.5), maximum_interval=timedelta(seconds=6))
 _STEP: dict[str, Any] = {"result_type": WorkflowState, "start_to_close_timeout": timedelta(seconds=10)}
 # An effect may take long. A dead worker is noticed by its missing heartbeat.
 _EFFECT: dict[str, Any] = _STEP | {
@@ -116,9 +114,8 @@ class Run:
         """Signals are answered meanwhile, each against the state that it finds."""
         begun = self.work.state, self.work.attempt
         labels.show(self.work)
-        retries = _PROVISIONING if step == Step.PROVISION else _UNTIL_DONE
         effect = workflow.start_activity(
-            step, self.work.attempt, retry_policy=retries, summary=summary, **_EFFECT
+            step, self.work.attempt, retry_policy=_UNTIL_DONE, summary=summary, **_EFFECT
         )
         try:
             while begun == (self.work.state, self.work.attempt):

@@ -10,6 +10,7 @@ from api.access import Participant, User
 from api.console import sentences
 from domain import messages, views
 from domain.handoffs import AUTO_ACCEPT, OPERATOR, Address, Handoff, Stage, Status
+from domain.lifecycle import LIVE
 from domain.records import HandoffRecord
 from domain.roles import ROLE_TO_DECIDE, Role, suffices
 from domain.wire import Page, Wire
@@ -41,7 +42,7 @@ class Card(Wire):
     workflow_url: str | None
     session_open: bool
     has_repository: bool
-    actions: list[Literal["accept", "reject", "retry", "activate"]]
+    actions: list[Literal["accept", "reject", "retry", "stop", "dismiss", "activate"]]
 
 
 class Inbox(Page[Card]):
@@ -85,7 +86,7 @@ def card(tx: Tx, user: User, shown: console.Shown, role: Role | None) -> Card:
         workflow_url=services.temporal_ui_url and services.temporal_ui_url + workflow,
         session_open=facts.session_open,
         has_repository=facts.has_repository,
-        actions=_actions(record, role) if facts.session_open else [],
+        actions=_actions(shown, role) if facts.session_open else [],
     )
 
 
@@ -110,11 +111,13 @@ def _outcome(tx: Tx, handoff: HandoffRecord) -> str | None:
     return f"{handoff.status.capitalize()} by {who}"
 
 
-def _actions(handoff: HandoffRecord, role: Role | None) -> list[str]:
+def _actions(shown: console.Shown, role: Role | None) -> list[str]:
     """The controls to show. The routes that they call have the last word."""
-    actions = []
+    handoff, actions = shown.handoff, []
     if suffices(role, ROLE_TO_DECIDE):
-        actions += {Status.OFFERED: ["accept", "reject"], Stage.FAILED: ["retry"]}.get(handoff.state, [])
+        actions += ["accept", "reject"] if handoff.state == Status.OFFERED else []
+        actions += ["retry"] if handoff.state == Stage.FAILED else []
+        actions += ["stop"] if handoff.state in LIVE else ["dismiss"] if shown.needs_a_person else []
     # The last agent that needs the repository is the one after whom execution comes.
     leads_to_execution = handoff.to_agent in handoff.facts.pipeline.repository_agents[-1:]
     stands = handoff.status in (Status.OFFERED, Status.ACCEPTED)

@@ -69,8 +69,8 @@ class ProvisioningPage(Wire):
 def page(tx: Tx, user: Member, session_limit: int, rule_limit: int) -> ProjectPage:
     project = projects.get(tx, user.project_id, user.id)
     rows, session_count = console.latest_sessions(tx, project.id, session_limit)
-    waiting = Counter(console.pending_sessions(tx, project.id).values())
-    live = sorted(console.live_sessions(tx, project.id).items())
+    waiting = Counter(session_id for _, session_id in console.pending_in_project(tx, project.id))
+    live = sorted(console.live_in_project(tx, project.id))
     coverage = backlog.coverage(tx, project.id)
     return ProjectPage(
         project=project,

@@ -81,6 +81,14 @@ def tell(pipeline: Pipeline, type: str, actor: Actor, payload: Mapping[str, Any]
             return f"{target} started.", None
         case EventType.AGENT_ACTIVATION_FAILED:
             return f"{target} could not be started.", error
+        case EventType.AGENT_COMPLETED:
+            return f"{target} completed.", None
+        case EventType.AGENT_FAILED:
+            return f"{target} failed.", error
+        case EventType.AGENT_STOPPED:
+            return f"{who} stopped {target}.", note
+        case EventType.SESSION_CLOSED:
+            return f"{who} closed the session.", None
         case EventType.EXECUTION_ACTIVATED:
             return f"{who} activated execution, with {count(len(payload['modules']), 'module')}.", None
         case EventType.EXECUTION_ACTIVATION_FAILED:

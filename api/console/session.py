@@ -8,6 +8,7 @@ from api.access import Participant
 from api.console import cards, sentences
 from api.console.cards import Card, Fields
 from domain.offers import NO_AGENT_YET
+from domain.pipeline import Scope
 from domain.projects import Project, Session
 from domain.roles import ROLE_TO_DECIDE, suffices
 from domain.wire import Wire
@@ -63,8 +64,15 @@ def page(tx: Tx, user: Participant, limit: int, kept: UUID | None) -> SessionPag
 
 def _targets(tx: Tx, session: Session) -> list[Target]:
     pipeline = tx.pipeline
-    pending = console.pending_sessions(tx, session.project_id)
-    live = console.live_sessions(tx, session.project_id)
+
+    def in_scope(found: list[tuple[str, UUID]]) -> dict[str, UUID]:
+        """Under the scope `task`, whether an agent is free depends on the task."""
+        here = {agent: where for agent, where in found if where == session.id}
+        scoped = {Scope.PROJECT: dict(found), Scope.SESSION: here, Scope.TASK: {}}
+        return {agent: where for agent, _ in found if (where := scoped[pipeline.scope_of(agent)].get(agent))}
+
+    pending = in_scope(console.pending_in_project(tx, session.project_id))
+    live = in_scope(console.live_in_project(tx, session.project_id))
     has_repository = repositories.get(tx, session.project_id) is not None
     source = events.last_activated_agent(tx, session.id) or NO_AGENT_YET
     offers = "Offers the work" + ("" if source == NO_AGENT_YET else f" from {pipeline.name_of(source)}")

@@ -6,19 +6,20 @@ from uuid import UUID, uuid4
 
 from fastapi import APIRouter, Query
 
-from api.access import Caller, Engine, HandoffId, SessionId
+from api import waiting
+from api.access import ActivationId, Caller, Engine, HandoffId, SessionId
 from api.inputs import BySeq
 from api.openapi import KEYED, KEYED_AND_WAITS
-from api.waiting import settled
-from domain import lifecycle
+from api.waiting import Waiting, settled
+from domain import decisions
 from domain.backlog import Coverage, ModuleMap, NewModuleMap, NewStory, Story
 from domain.events import EngineRequest, Event, NewEvent
-from domain.handoffs import Address, Handoff, HandoffReport, OfferAnswer, Status
+from domain.handoffs import ActivationAnswer, Address, Handoff, HandoffReport, OfferAnswer, Status
 from domain.offers import AgentOffer, Offer, OfferRequest
 from domain.repositories import Repository
-from domain.wire import Note, Page
+from domain.wire import ErrorText, Json, Note, Page
 from lifecycle import backlog as writing
-from lifecycle import deciding, offering
+from lifecycle import deciding, ending, offering
 from store import backlog, events, repositories, sessions
 from store.transaction import Tx
 
@@ -30,6 +31,14 @@ ProjectQuery = Annotated[UUID, Query(alias="projectId")]
 
 class Withdrawal(EngineRequest):
     note: Note | None = None
+
+
+class Completion(EngineRequest):
+    output: Json = None
+
+
+class Failure(EngineRequest):
+    error: ErrorText
 
 
 @router.post("/handoffs", status_code=201, openapi_extra=KEYED_AND_WAITS)
@@ -50,7 +59,7 @@ async def offer_handoff(engine: Engine, session_id: SessionId, body: AgentOffer)
         offered = await offering.judge(engine.database, body.project_id, request.id)
     answer, request = offering.answer(*offered), offered[0]
     return await settled(
-        engine, answer.session_id, answer, lambda tx: offering.answer(*offering.as_it_stands(tx, request))
+        engine, answer.id, answer, lambda tx: offering.answer(*offering.as_it_stands(tx, request))
     )
 
 
@@ -62,8 +71,25 @@ async def withdraw_handoff(
     handoff = await engine.write_once(
         body, Handoff, lambda tx: deciding.withdraw_by_engine(tx, address, body.note)
     )
-    lifecycle.require_decided(handoff, Status.WITHDRAWN)
+    decisions.require_decided(handoff, Status.WITHDRAWN)
     return handoff
+
+
+@router.post("/activations/{activationId}/complete", status_code=201)
+async def complete_activation(
+    engine: Engine, session_id: SessionId, activation_id: ActivationId, body: Completion
+) -> ActivationAnswer:
+    """The same report again is a success. It may come before the start has been answered."""
+    address = Address(body.project_id, session_id, activation_id)
+    return await engine.database.write(ending.complete, address, body.output)
+
+
+@router.post("/activations/{activationId}/fail", status_code=201)
+async def fail_activation(
+    engine: Engine, session_id: SessionId, activation_id: ActivationId, body: Failure
+) -> ActivationAnswer:
+    address = Address(body.project_id, session_id, activation_id)
+    return await engine.database.write(ending.fail, address, body.error)
 
 
 @router.post("/events", status_code=201, openapi_extra=KEYED)
@@ -83,9 +109,9 @@ async def add_module_map(engine: Engine, session_id: SessionId, body: NewModuleM
 
 @router.get("/handoffs/{handoffId}")
 async def read_handoff(
-    engine: Engine, session_id: SessionId, handoff_id: HandoffId, project_id: ProjectQuery
+    engine: Engine, session_id: SessionId, handoff_id: HandoffId, project_id: ProjectQuery, wish: Waiting
 ) -> HandoffReport:
-    return await engine.database.read(offering.report, Address(project_id, session_id, handoff_id))
+    return await waiting.report(engine, Address(project_id, session_id, handoff_id), wish)
 
 
 @router.get("/events")

@@ -5,15 +5,17 @@ from uuid import UUID
 
 from fastapi import APIRouter, Query
 
-from api.access import AnyUser, HandoffId, Participant, SessionDeveloper, SessionViewer
-from api.inputs import ByCursor, WithNote
+from api import waiting
+from api.access import AnyUser, HandoffId, Participant, SessionDeveloper, SessionViewer, check_participant
+from api.inputs import ByCursor, WithNote, note_of
 from api.openapi import KEYED, WAITS
-from api.waiting import settled
-from domain import lifecycle, views
+from api.waiting import Waiting, settled
+from domain import decisions, views
 from domain.handoffs import Actor, Address, Handoff, HandoffDetail, ManualOfferAnswer, Stage, Status
 from domain.offers import ManualOffer
+from domain.roles import Role
 from domain.wire import Page
-from lifecycle import deciding, offering
+from lifecycle import deciding, ending, offering
 from store import handoffs
 
 router = APIRouter(tags=["handoffs"])
@@ -41,19 +43,30 @@ async def reject_handoff(
 async def retry_handoff(
     user: SessionDeveloper, handoff_id: HandoffId, body: WithNote | None = None
 ) -> Handoff:
-    return await _act(user, handoff_id, None, body)
-
-
-async def _act(user: Participant, handoff_id: UUID, status: Status | None, body: WithNote | None) -> Handoff:
     address = Address(user.project_id, user.session_id, handoff_id)
-    handoff = await user.database.write(
-        deciding.by_person, address, status, user.id, body.note if body else None
+    return await _settled(
+        user, await user.database.write(deciding.retry_handoff, address, user.id, note_of(body))
     )
-    if status:
-        lifecycle.require_decided(handoff, status, Actor.user(user.id))
-    return await settled(
-        user, user.session_id, handoff, lambda tx: views.handoff(handoffs.get(tx, handoff_id))
-    )
+
+
+@router.post(_IN_SESSION + "/{handoffId}/stop", status_code=201)
+async def stop_handoff(
+    user: SessionDeveloper, handoff_id: HandoffId, body: WithNote | None = None
+) -> Handoff:
+    """Frees an agent that is active or being started. What has failed is only dismissed."""
+    address = Address(user.project_id, user.session_id, handoff_id)
+    return await user.database.write(ending.stop_handoff, address, user.id, note_of(body))
+
+
+async def _act(user: Participant, handoff_id: UUID, status: Status, body: WithNote | None) -> Handoff:
+    address = Address(user.project_id, user.session_id, handoff_id)
+    handoff = await user.database.write(deciding.by_person, address, status, user.id, note_of(body))
+    decisions.require_decided(handoff, status, Actor.user(user.id))
+    return await _settled(user, handoff)
+
+
+async def _settled(user: Participant, handoff: Handoff) -> Handoff:
+    return await settled(user, handoff.id, handoff, lambda tx: views.handoff(handoffs.get(tx, handoff.id)))
 
 
 @router.post(_IN_SESSION, status_code=201, openapi_extra=KEYED)
@@ -71,8 +84,9 @@ async def list_session_handoffs(user: SessionViewer) -> list[Handoff]:
 
 
 @router.get(_IN_SESSION + "/{handoffId}")
-async def get_handoff(user: SessionViewer, handoff_id: HandoffId) -> HandoffDetail:
-    return await user.database.read(offering.report, Address(user.project_id, user.session_id, handoff_id))
+async def get_handoff(user: SessionViewer, handoff_id: HandoffId, wish: Waiting) -> HandoffDetail:
+    address = Address(user.project_id, user.session_id, handoff_id)
+    return await waiting.report(user, address, wish, lambda tx: check_participant(tx, user, Role.VIEWER))
 
 
 @router.get("/handoffs")

@@ -1,18 +1,13 @@
-"""Sessions, and starting an agent in one."""
+"""Sessions."""
 
-from typing import Annotated
-from uuid import UUID
-
-from fastapi import APIRouter, Path
+from fastapi import APIRouter
 
 from api.access import Developer, SessionDeveloper, SessionViewer, Viewer
 from api.inputs import ByCursor
-from api.openapi import KEYED, WAITS
-from api.waiting import start_settled
-from domain.handoffs import Stage
+from api.openapi import KEYED
 from domain.projects import Session
-from domain.wire import AgentId, Page, Title, Wire
-from lifecycle import deciding, managing, starting
+from domain.wire import Page, Title, Wire
+from lifecycle import ending, managing
 from store import sessions
 
 router = APIRouter(prefix="/projects/{projectId}/sessions", tags=["sessions"])
@@ -20,12 +15,6 @@ router = APIRouter(prefix="/projects/{projectId}/sessions", tags=["sessions"])
 
 class NewSession(Wire):
     name: Title | None = None
-
-
-class AgentStart(Wire):
-    agent: str
-    status: Stage
-    session_id: UUID
 
 
 @router.post("", status_code=201, openapi_extra=KEYED)
@@ -48,12 +37,4 @@ async def get_session(user: SessionViewer) -> Session:
 
 @router.post("/{sessionId}/close", status_code=201)
 async def close_session(user: SessionDeveloper) -> Session:
-    return await user.database.write(deciding.close_session, user.project_id, user.session_id, user.id)
-
-
-@router.post("/{sessionId}/agents/{agent}/start", status_code=201, openapi_extra=WAITS)
-async def start_agent(user: SessionDeveloper, agent: Annotated[AgentId, Path()]) -> AgentStart:
-    """Joins the agent's activation where the project has one; `sessionId` says in which session that is."""
-    started = await user.database.write(starting.agent, user.project_id, user.session_id, agent, user.id)
-    started = await start_settled(user, started)
-    return AgentStart(agent=started.agent, status=started.stage, session_id=started.facts.session_id)
+    return await user.database.write(ending.close_session, user.project_id, user.session_id, user.id)

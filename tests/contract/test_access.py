@@ -42,7 +42,11 @@ NEEDED = {
     f"POST {P}/sessions": "developer",
     f"POST {PS}/close": "developer",
     f"POST {PS}/handoffs": "developer",
-    **{f"POST {PS}/handoffs/{{handoffId}}/{action}": "developer" for action in ("accept", "reject", "retry")},
+    **{
+        f"POST {PS}/handoffs/{{handoffId}}/{action}": "developer"
+        for action in ("accept", "reject", "retry", "stop")
+    },
+    **{f"POST {PS}/activations/{{activationId}}/{action}": "developer" for action in ("retry", "stop")},
     f"POST {PS}/agents/{{agent}}/start": "developer",
     f"DELETE {P}/git/repository": "maintainer",
     f"POST {P}/git/local/repository": "maintainer",
@@ -125,23 +129,26 @@ def test_no_id_from_one_project_opens_anything_in_another(stack, project):
     other = stack.project()
     # Even for a user who may see both.
     ok(other.request("PUT", f"{other.path}/members/{project.owner}", {"role": "owner"}))
-    foreign = other.offer()
+    foreign, active = other.offer(), other.activate("qa")
+    before = other.events()
     body = {
         **{"projectId": project.id, "fromAgent": "po", "toAgent": "qa", "title": "x", "businessRuleIds": []},
-        **{"type": "x", "actorKind": "agent", "actorId": "po", "modules": [{"name": "x"}]},
+        **{"type": "x", "actorKind": "agent", "actorId": "po", "modules": [{"name": "x"}], "error": "x"},
     }
     tried = 0
     for method, path, _ in ROUTES:
         headers = stack.as_engine if path.startswith("/internal/") else stack.as_user(project.owner)
-        mixes = [{"sessionId": other.session_id}] * ("{sessionId}" in path) + [{}] * ("{handoffId}" in path)
+        mixes = [{"sessionId": other.session_id}] * ("{sessionId}" in path) + [{}] * (
+            "{handoffId}" in path or "{activationId}" in path
+        )
         for mix in mixes:
-            url = filled(path, project, handoffId=foreign["id"], **mix)
+            url = filled(path, project, handoffId=foreign["id"], activationId=active["activationId"], **mix)
             assert status(stack, method, url, headers, params={"projectId": project.id}, json=body) == 404, (
                 url
             )
             tried += 1
     assert tried >= 25
-    assert other.event_types() == ["handoff.offered"]
+    assert other.events() == before
 
 
 def test_a_project_role_replaces_the_workspace_role_and_is_read_each_time(project):

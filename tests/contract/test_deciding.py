@@ -33,6 +33,9 @@ def test_an_accept_starts_the_agent_with_what_was_offered(project):
     assert call.body == {
         "projectId": project.id,
         "agent": "staff",
+        "activationId": call.key,
+        "task": None,
+        "approvals": [{"actor": user, "note": "Go"}],
         "handoffId": offer["id"],
         "fromAgent": "po",
         "artifactId": "brief",
@@ -233,7 +236,12 @@ def test_closing_a_session_ends_all_that_is_open_in_it(project):
     assert ok(project.post(f"{project.session}/close")) == closed
     assert Workflow.of(project, pending).result()["status"] == "withdrawn"
     assert Workflow.of(project, under_way).result()["stage"] == "failed"
-    assert project.event_types()[-2:] == ["handoff.withdrawn", "agent.activation_failed"]
+    assert project.event_types()[-4:] == [
+        "handoff.withdrawn",
+        "agent.stopped",
+        "agent.activation_failed",
+        "session.closed",
+    ]
     for refused in (
         project.try_offer("ux-designer"),
         project.post(f"{project.session}/handoffs", {"toAgent": "po"}),

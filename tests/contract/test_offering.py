@@ -7,7 +7,7 @@ from tests.support.project import ASYNC, at_once, ok, refusal
 HANDOFF_FIELDS = {
     *("id", "projectId", "sessionId", "fromAgent", "toAgent", "artifactId", "status", "stage", "decidedBy"),
     *("note", "lastError", "aceiteAutomatico", "willProvision", "expiresAt", "workflowId", "createdAt"),
-    "updatedAt",
+    *("updatedAt", "task", "activationId", "decidedAt"),
 }
 
 
@@ -20,7 +20,7 @@ def test_a_first_offer_is_created_and_logged(project):
     assert offer["workflowId"] == f"handoff-{offer['id']}"
     assert "waits for a person" in offer["message"]
     single = project.read(offer)
-    assert single.keys() == HANDOFF_FIELDS | {"context"}
+    assert single.keys() == HANDOFF_FIELDS | {"context", "output"}
     assert list(single["context"].items()) == [("b", 1), ("a", 2)]
     assert [each.keys() for each in project.get(f"{project.session}/handoffs")] == [HANDOFF_FIELDS]
     assert ok(project.engine_get(f"handoffs/{offer['id']}")) == single | {"message": offer["message"]}

@@ -279,6 +279,7 @@ def test_stopping_a_workflow_withdraws_its_pending_offer(project, stop):
 
 @pytest.mark.parametrize("stop", [Workflow.cancel, Workflow.terminate])
 def test_stopping_an_accepted_handoff_fails_it_and_retry_over_http_keeps_the_key(project, stop):
+    project.engine_answers_stops(404)
     project.engine_answers(503)
     offer = ok(project.decide("accept", project.offer(), headers=ASYNC))
     workflow = Workflow.of(project, offer)

@@ -170,11 +170,31 @@ def continued_as_new(project):
     async def flood(handle):
         while (await handle.describe()).run_id == first_run:
             await asyncio.gather(*(handle.signal("retry") for _ in range(20)))
+            await handle.query("state")  # A run cannot end while signals keep coming.
 
     workflow.with_handle(flood)
     workflow.with_handle = lambda work: workflow.with_client(
         lambda client: work(client.get_workflow_handle(workflow.id, run_id=first_run))
     )
+    return workflow
+
+
+def awaited(project):
+    workflow = waiting(project, waitFor="completed")
+    workflow.decide("accept")
+    eventually(lambda: workflow.state()["stage"] == "active")
+    return workflow
+
+
+@path
+def awaited_until_completed(project):
+    ok(project.report((workflow := awaited(project)).state(), "complete", output={"done": True}))
+    return workflow
+
+
+@path
+def awaited_until_stopped(project):
+    (workflow := awaited(project)).signal("stop")
     return workflow
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import Counter
+from contextlib import suppress
 from datetime import UTC, datetime
 from uuid import uuid4
 
@@ -16,7 +17,8 @@ from hypothesis.stateful import (
 )
 from sqlalchemy import text
 
-from domain import lifecycle, proofs
+from domain import activations as rules
+from domain import decisions, proofs
 from domain.backlog import NewStory
 from domain.errors import Refusal
 from domain.events import BUSINESS_RULE, NewEvent
@@ -25,9 +27,9 @@ from domain.offers import Offer
 from domain.repositories import Location
 from domain.roles import Role
 from domain.signals import Signal
-from lifecycle import backlog, deciding, offering, steps
+from lifecycle import backlog, deciding, ending, offering, steps
 from service import pipeline_file
-from store import events, handoffs, projects, sessions
+from store import activations, events, handoffs, projects, sessions
 from store.database import Database
 from store.paging import Window
 
@@ -66,16 +68,18 @@ class LifeCycle(RuleBasedStateMachine):
             run(projects.set_project_role, self.project, user, role)
         self.sessions = [run(sessions.create, self.project, "ann", None).id for _ in range(4)]
         self.closed, self.handoffs, self.has_repository, self.covered = set(), [], False, False
-        self.steps_begun, self.signals_sent = [], []
+        self.steps_begun, self.signals_sent, self.last_started = [], [], {}
 
     def act(self, handoff, status, user, by_signal):
         """The reason for which it was refused, if it was."""
         if by_signal:
             return self.signal(handoff, {"accepted": "accept", "rejected": "reject"}[status], user)
         try:
-            after = self.run(deciding.by_person, self.address(handoff), status, user, None)
             if status:
-                lifecycle.require_decided(after, status, Actor.user(user))
+                after = self.run(deciding.by_person, self.address(handoff), status, user, None)
+                decisions.require_decided(after, status, Actor.user(user))
+            else:
+                self.run(deciding.retry_handoff, self.address(handoff), user, None)
         except Refusal as refusal:
             return refusal.problem.reason
 
@@ -106,7 +110,8 @@ class LifeCycle(RuleBasedStateMachine):
     def address(self, handoff):
         return Address(self.project, handoff.session, handoff.id)
 
-    def first_stage(self, handoff):
+    def begins(self, handoff):
+        self.last_started[handoff.agent] = handoff
         return "provisioning" if handoff.agent == "arquiteto" and not self.has_repository else "activating"
 
     @precondition(lambda self: not self.covered)
@@ -147,7 +152,7 @@ class LifeCycle(RuleBasedStateMachine):
         own = (source, pending.source, agent, pending.session) == ("po", "po", "arquiteto", session)
         assert self.judge(request)[0].verdict.accepted == (own and self.covered)
         if own and self.covered:
-            pending.moves(self.first_stage(pending), "handoff.accepted")
+            pending.moves(self.begins(pending), "handoff.accepted")
             SEEN["automatically"] += 1
 
     @precondition(lambda self: self.handoffs)
@@ -169,9 +174,7 @@ class LifeCycle(RuleBasedStateMachine):
         else:
             assert reason is None
             handoff.decider = (status, user)
-            handoff.moves(
-                self.first_stage(handoff) if status == Status.ACCEPTED else status, f"handoff.{status}"
-            )
+            handoff.moves(self.begins(handoff) if status == Status.ACCEPTED else status, f"handoff.{status}")
             SEEN["by signal"] += by_signal
 
     @precondition(lambda self: self.signals_sent)
@@ -193,11 +196,13 @@ class LifeCycle(RuleBasedStateMachine):
             assert reason == "handoff_stopped"
         elif self.find(handoff.agent, *LIVE):
             assert reason == "agente_ja_ativo"
+        elif self.last_started[handoff.agent] is not handoff:
+            assert reason == "later_activation"
         else:
             if pending := self.find(handoff.agent, "offered"):
                 pending.moves("superseded")
             handoff.retried, handoff.halted = by, False
-            handoff.moves(self.first_stage(handoff), "handoff.retried")
+            handoff.moves(self.begins(handoff), "handoff.retried")
             self.run(steps.refresh, handoff.workflow)
 
     @precondition(lambda self: any(each.state in UNDER_WAY for each in self.handoffs))
@@ -205,6 +210,8 @@ class LifeCycle(RuleBasedStateMachine):
     def step(self, index, taken):
         waiting = [each for each in self.handoffs if each.state in UNDER_WAY]
         handoff = waiting[index % len(waiting)]
+        # As the step does, it settles a stop first.
+        self.run(ending.record_stop_answer, self.run(handoffs.get, handoff.id).activation.id, index > 1)
         activation = self.run(handoffs.work, handoff.workflow).activation
         self.steps_begun.append(activation)
         self.record(activation, taken)
@@ -216,6 +223,34 @@ class LifeCycle(RuleBasedStateMachine):
             handoff.moves(
                 *(("active", "agent.activated") if taken else ("failed", "agent.activation_failed"))
             )
+
+    @precondition(lambda self: self.last_started)
+    @rule(index=PICK, how=st.sampled_from(["completed", "failed", "stopped", "timeout"]))
+    def end(self, index, how):
+        handoff = list(self.last_started.values())[index % len(self.last_started)]
+        address = self.address(handoff)._replace(id=self.run(handoffs.get, handoff.id).activation.id)
+        if how == "timeout":
+            self.run(
+                lambda tx: tx.execute(
+                    text("UPDATE activations SET deadline = now() WHERE id = :id AND stage = 'active'"),
+                    id=address.id,
+                )
+            )
+        commands = {
+            "completed": (ending.complete, 1),
+            "failed": (ending.fail, "No"),
+            "stopped": (ending.stop_activation, "ann", None),
+            "timeout": (ending.time_out,),
+        }
+        with suppress(Refusal):  # The invariant shows whether it changed anything.
+            self.run(commands[how][0], address, *commands[how][1:])
+        proves = how in ("completed", "failed") and handoff.state == "activating"
+        if proves and not self.run(activations.get, address.id).stopping:
+            handoff.moves("active", "agent.activated")
+        if handoff.state == "active" or (how == "stopped" and handoff.state in LIVE):
+            state = "failed" if how == "timeout" else how
+            handoff.moves(state, f"agent.{state}")
+            handoff.halted = True
 
     @precondition(lambda self: self.steps_begun)
     @rule(index=PICK, taken=st.booleans())
@@ -229,9 +264,9 @@ class LifeCycle(RuleBasedStateMachine):
             )
             self.run(steps.record_provisioned, activation, made)
         elif taken:
-            self.run(steps.record, activation, lifecycle.activate)
+            self.run(steps.record, activation, rules.activate)
         else:
-            self.run(steps.record, activation, lambda due: lifecycle.fail_start(due, ENGINE, "No."))
+            self.run(steps.record, activation, lambda due: rules.fail_start(due, ENGINE, "No."))
 
     @precondition(lambda self: self.handoffs)
     @rule(index=PICK, operator=st.booleans())
@@ -252,13 +287,15 @@ class LifeCycle(RuleBasedStateMachine):
     @rule(index=st.integers(1, 3))
     def close(self, index):
         session = self.sessions[index]
-        self.run(deciding.close_session, self.project, session, "ann")
+        self.run(ending.close_session, self.project, session, "ann")
         self.closed.add(session)
         for handoff in (each for each in self.handoffs if each.session == session):
             if handoff.state == "offered":
                 handoff.moves("withdrawn")
             elif handoff.state in UNDER_WAY:
                 handoff.moves("failed", "agent.activation_failed")
+            elif handoff.state == "active":
+                handoff.moves("stopped", "agent.stopped")
 
     @invariant()
     def postgres_agrees_with_the_model(self):

@@ -139,7 +139,7 @@ class Deployment:
             self.settings["database_url"], autocommit=True, row_factory=dict_row
         ) as connection:
             cursor = connection.execute(statement, values or None)
-            return cursor.fetchall() if cursor.description else None
+            return cursor.fetchall() if cursor.description is not None else None
 
     async def temporal(self):
         """A bare SDK client, as an engine or an operator has."""

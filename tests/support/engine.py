@@ -35,15 +35,24 @@ class _Server(ThreadingHTTPServer):
 
 
 class RecordingServer:
-    """`answers[projectId]`, else `answer`, takes a Call and gives a status, (status, headers) or RESET."""
+    """`answers[projectId]`, else `answer`, gives a Call its status, (status, headers[, body]) or RESET."""
 
     def __init__(self):
         self.port = free_port()
         self.url = f"http://{LOOPBACK}:{self.port}"
         self.calls = []
+        # Calls to the stop route are kept apart, with answers of their own.
+        self.stops, self.stop_answers, self.stop_answer = [], {}, lambda call: 200
         self.answers = {}
         self.answer = lambda call: 202
         self._server = None
+
+    def answer_to(self, call):
+        if call.path.endswith("/agent/stop"):
+            self.stops.append(call)
+            return self.stop_answers.get(call.body["projectId"], self.stop_answer)(call)
+        self.calls.append(call)
+        return self.answers.get(call.body.get("projectId"), self.answer)(call)
 
     def up(self):
         recorder = self
@@ -53,18 +62,18 @@ class RecordingServer:
                 raw = self.rfile.read(int(self.headers["content-length"]))
                 headers = {name.lower(): value for name, value in self.headers.items()}
                 call = Call(self.path, headers, raw, json.loads(raw), time.monotonic())
-                recorder.calls.append(call)
-                answer = recorder.answers.get(call.body.get("projectId"), recorder.answer)(call)
+                answer = recorder.answer_to(call)
                 if answer == RESET:
                     self.connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
                     self.connection.close()
                     return
-                status, extra = answer if isinstance(answer, tuple) else (answer, {})
+                status, extra, body, *_ = (*answer, b"") if isinstance(answer, tuple) else (answer, {}, b"")
                 with suppress(OSError):
                     self.send_response(status)
-                    for name, value in {**extra, "Content-Length": "0"}.items():
+                    for name, value in {**extra, "Content-Length": str(len(body))}.items():
                         self.send_header(name, value)
                     self.end_headers()
+                    self.wfile.write(body)
 
             def log_message(self, *_):
                 pass

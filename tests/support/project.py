@@ -116,6 +116,28 @@ class Project:
         ok(self.decide("accept", handoff))
         return self.until(handoff, "active")
 
+    def start(self, agent, body=None, **options):
+        return self.post(f"{self.session}/agents/{agent}/start", body, **options)
+
+    def report(self, started, action, **body):
+        """`started` is anything with an `activationId`: a handoff, a start's answer or the engine's call."""
+        return self.engine_post(f"activations/{started['activationId']}/{action}", **body)
+
+    def act_on(self, started, action, **options):
+        return self.post(f"{self.session}/activations/{started['activationId']}/{action}", **options)
+
+    def hand_on(self, handoff, to, **more):
+        return self.try_offer(
+            to, handoff["toAgent"], activationId=handoff["activationId"], completes=True, **more
+        )
+
+    def activations(self):
+        return self.get(f"{self.session}/activations?limit=200")["items"]
+
+    def attention(self):
+        """The ids of the handoffs that need a person, but for those that wait for a decision."""
+        return [each["handoff"]["id"] for each in self.get("/console/inbox?state=failed")["items"]]
+
     def read(self, handoff):
         return self.get(f"{self.path}/sessions/{handoff['sessionId']}/handoffs/{handoff['id']}")
 
@@ -145,3 +167,10 @@ class Project:
     def engine_answers(self, answer):
         """A status, or a function of the call, for this project alone."""
         self.deployment.engine.answers[self.id] = answer if callable(answer) else lambda call: answer
+
+    @property
+    def stops(self):
+        return [call for call in self.deployment.engine.stops if call.body["projectId"] == self.id]
+
+    def engine_answers_stops(self, answer):
+        self.deployment.engine.stop_answers[self.id] = answer if callable(answer) else lambda call: answer

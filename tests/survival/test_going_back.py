@@ -44,8 +44,7 @@ def test_handoffs_go_on_when_either_side_goes_back_in_time(expendable, tmp_path)
     for project, handoff in zip((ended, failed), under_way, strict=True):
         project.until(handoff, "active")
         assert len({call.key for call in project.engine_calls}) == 1
-    # Whole audits get a share of the time, so on a busy machine they are far apart.
-    eventually(lambda: Workflow.of(ended, waiting).status() == "RUNNING", 200)
+    eventually(lambda: Workflow.of(ended, waiting).status() == "RUNNING")
 
     with_copy(temporal, temporal.data, tmp_path / "earlier-temporal")
     ok(late.decide("accept", accepted, headers=ASYNC))

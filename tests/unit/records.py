@@ -7,7 +7,8 @@ from uuid import uuid4
 
 import pytest
 
-from domain import lifecycle
+from domain import activations as rules
+from domain import decisions
 from domain.errors import Refusal
 from domain.handoffs import ENGINE, Actor, Status
 from domain.offers import Offer
@@ -27,7 +28,7 @@ def request(to="staff", source="po", **more):
 
 
 def offering(to="staff", by=PO, replaces=None, facts=FACTS, **more):
-    return lifecycle.offer(facts, request(to, **more), id := uuid4(), f"handoff-{id}", by, replaces)
+    return decisions.offer(facts, request(to, **more), id := uuid4(), f"handoff-{id}", by, replaces)
 
 
 def offered(to="staff", **more):
@@ -35,7 +36,7 @@ def offered(to="staff", **more):
 
 
 def decided(handoff, status, by=ANN):
-    return handoff.after(lifecycle.decide(handoff, status, by, None, "api"))
+    return handoff.after(decisions.decide(handoff, status, by, None, "api", NO_RIVALS))
 
 
 def accepted(to="staff", **more):
@@ -44,12 +45,12 @@ def accepted(to="staff", **more):
 
 def active(to="staff", **more):
     handoff = accepted(to, **more)
-    return handoff.after(lifecycle.activate(handoff.activation))
+    return handoff.after(rules.activate(handoff.activation))
 
 
 def failed(by=ENGINE, to="staff"):
     handoff = accepted(to)
-    return handoff.after(lifecycle.fail_start(handoff.activation, by, "No."))
+    return handoff.after(rules.fail_start(handoff.activation, by, "No."))
 
 
 def under(handoff, **facts):

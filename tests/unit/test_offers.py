@@ -5,7 +5,7 @@ from uuid import uuid4
 
 import pytest
 
-from domain import auto_accept, lifecycle, messages, offers
+from domain import auto_accept, decisions, messages, offers
 from domain.auto_accept import ProjectFacts
 from domain.backlog import Tally
 from domain.handoffs import AUTO_ACCEPT, LIFECYCLE, OPERATOR, Status, Verdict
@@ -45,9 +45,9 @@ def test_an_offer_that_no_rule_names_waits_and_is_announced_at_once():
 def test_an_offer_that_a_rule_names_is_announced_only_when_it_begins_to_wait():
     handoff, effects = offering("arquiteto")
     assert (handoff.needs_judging, notified(effects)) == (True, [])
-    effects = lifecycle.judged(handoff, Verdict.no("sem_regras_de_negocio"))
+    effects = decisions.judged(handoff, Verdict.no("sem_regras_de_negocio"))
     assert notified(effects) == ["handoff.offered"]
-    assert notified(lifecycle.judged(handoff.after(effects), Verdict.no("regras_sem_historia"))) == []
+    assert notified(decisions.judged(handoff.after(effects), Verdict.no("regras_sem_historia"))) == []
 
 
 def test_a_persons_offer_is_never_judged():
@@ -68,14 +68,14 @@ def test_a_newer_offer_supersedes_the_pending_one_first():
     [
         ({}, True),
         ({"artifact_id": "a", "context": {"y": 2, "x": 1}}, True),
-        ({"artifact_id": "b", "only_if_absent": True}, True),
+        ({"task": "t"}, False),
         ({"artifact_id": "b"}, False),
         ({"context": {"x": True, "y": 2}}, False),
         ({"session_id": uuid4()}, False),
     ],
 )
 def test_an_offer_repeats_the_pending_one_only_if_it_says_nothing_new(again, repeats):
-    assert offers.repeats(request(**again), offered(artifact_id="a"), {"x": 1, "y": 2}) == repeats
+    assert offers.says_nothing_new(request(**again), offered(artifact_id="a"), {"x": 1, "y": 2}) == repeats
 
 
 @pytest.mark.parametrize(
@@ -96,10 +96,8 @@ def test_a_person_can_offer_only_to_a_listed_agent():
 
 
 def test_no_work_is_admitted_for_a_live_agent_or_in_a_closed_session():
-    assert refusal(lifecycle.admit, FACTS, "staff", Rivals(live=accepted().activation)) == "agente_ja_ativo"
-    assert (
-        refusal(lifecycle.admit, replace(FACTS, session_open=False), "staff", NO_RIVALS) == "sessao_encerrada"
-    )
+    assert refusal(decisions.admit, FACTS, Rivals(live=accepted().activation)) == "agente_ja_ativo"
+    assert refusal(decisions.admit, replace(FACTS, session_open=False), NO_RIVALS) == "sessao_encerrada"
 
 
 @pytest.mark.parametrize(
@@ -118,7 +116,7 @@ def test_the_first_check_that_fails_is_the_reason(facts, reason):
 
 def test_a_rule_accepts_on_behalf_of_whoever_opened_the_session():
     handoff = offered("arquiteto")
-    effects = lifecycle.judged(handoff, auto_accept.judge(handoff, COVERED))
+    effects = decisions.judged(handoff, auto_accept.judge(handoff, COVERED))
     after = handoff.after(effects)
     assert (after.state, after.decided_by, after.activation.on_behalf_of) == (
         "provisioning",
@@ -131,9 +129,9 @@ def test_a_rule_accepts_on_behalf_of_whoever_opened_the_session():
 
 def test_a_verdict_that_comes_too_late_neither_accepts_nor_overwrites():
     waiting = offered("arquiteto")
-    rejected = decided(waiting.after(lifecycle.judged(waiting, Verdict.no("x"))), Status.REJECTED)
+    rejected = decided(waiting.after(decisions.judged(waiting, Verdict.no("x"))), Status.REJECTED)
     verdict = auto_accept.judge(rejected, COVERED)
-    assert (verdict.reason, lifecycle.judged(rejected, verdict)) == ("oferta_nao_pendente", [])
+    assert (verdict.reason, decisions.judged(rejected, verdict)) == ("oferta_nao_pendente", [])
 
 
 @pytest.mark.parametrize("other", [{"source": "qa"}, {"session_id": uuid4()}])
@@ -147,13 +145,13 @@ def test_only_the_offers_own_agent_in_its_own_session_has_it_judged(other):
     [(Status.ACCEPTED, ANN), (Status.REJECTED, ANN), (Status.WITHDRAWN, PO), (Status.WITHDRAWN, OPERATOR)],
 )
 def test_a_decision_is_logged_and_announced_once(status, by):
-    effects = lifecycle.decide(handoff := offered(), status, by, "Why", "api")
+    effects = decisions.decide(handoff := offered(), status, by, "Why", "api", NO_RIVALS)
     after = handoff.after(effects)
     assert (after.status, after.decided_by, after.note) == (status, by, "Why")
     assert (entry(effects).actor, entry(effects).payload["via"]) == (by, "api")
     assert logged(effects) == notified(effects) == [f"handoff.{status}"]
-    assert lifecycle.decide(after, status, by, None, "api") == []
-    lifecycle.require_decided(after, status, by)
+    assert decisions.decide(after, status, by, None, "api", NO_RIVALS) == []
+    decisions.require_decided(after, status, by)
 
 
 @pytest.mark.parametrize(
@@ -174,8 +172,8 @@ def test_the_table_stops_a_transition_by_the_wrong_hand(status, by):
     ("status", "by"), [(Status.ACCEPTED, BOB), (Status.REJECTED, ANN), (Status.WITHDRAWN, None)]
 )
 def test_the_first_decision_wins(status, by):
-    assert lifecycle.decide(accepted(), status, by or PO, None, "api") == []
-    assert refusal(lifecycle.require_decided, accepted(), status, by) == "handoff_not_offered"
+    assert decisions.decide(accepted(), status, by or PO, None, "api", NO_RIVALS) == []
+    assert refusal(decisions.require_decided, accepted(), status, by) == "handoff_not_offered"
 
 
 def test_nothing_is_decided_in_a_closed_session():
@@ -184,20 +182,20 @@ def test_nothing_is_decided_in_a_closed_session():
 
 def test_an_offer_expires_at_its_deadline_and_an_accepted_one_never():
     handoff = offered(expires_in_seconds=60)
-    assert lifecycle.time_passes(later(handoff, 59)) == []
-    assert lifecycle.time_passes(later(decided(handoff, Status.ACCEPTED), 60)) == []
-    effects = lifecycle.time_passes(later(handoff, 60))
+    assert decisions.time_passes(later(handoff, 59)) == []
+    assert decisions.time_passes(later(decided(handoff, Status.ACCEPTED), 60)) == []
+    effects = decisions.time_passes(later(handoff, 60))
     assert (logged(effects), handoff.after(effects).decided_by) == (["handoff.expired"], LIFECYCLE)
 
 
 def test_a_waiting_offer_gets_one_reminder():
-    effects = lifecycle.time_passes(handoff := later(offered(), 3600))
+    effects = decisions.time_passes(handoff := later(offered(), 3600))
     assert notified(effects) == ["handoff.reminder"]
-    assert lifecycle.time_passes(handoff.after(effects)) == []
+    assert decisions.time_passes(handoff.after(effects)) == []
 
 
 def test_an_offer_made_under_an_old_spelling_starts_the_agent_that_it_now_means():
     handoff, rival = offered("Dev Lead"), offered("dev-lead")
-    effects = lifecycle.decide(handoff, Status.ACCEPTED, ANN, None, "api", Rivals(pending=rival))
+    effects = decisions.decide(handoff, Status.ACCEPTED, ANN, None, "api", Rivals(pending=rival))
     assert [(each.agent, each.stage) for each in activations(effects)] == [("dev-lead", "provisioning")]
     assert rival.after(effects).status == "superseded"

@@ -44,7 +44,7 @@ class Engine(RecordingServer):
 
     def __init__(self):
         super().__init__()
-        self.answer_to_start = lambda call: 503
+        self.answer_to_start, self.stop_answer = lambda call: 503, lambda call: 404
         self.answer = lambda call: self.answer_to_start(call) if self.is_start(call) else 404
 
     @staticmethod

@@ -1,0 +1,60 @@
+"""What must reach the webhook or the engine, queued in the transaction of the fact that it tells."""
+
+from datetime import datetime, timedelta
+from typing import Any, NamedTuple
+from uuid import UUID
+
+from sqlalchemy import Table, delete, func, select, update
+
+from store import events, schema
+from store.transaction import Tx, upsert
+
+
+class Message(NamedTuple):
+    id: UUID
+    type: str
+    data: dict[str, Any]
+    attempts: int
+    created_at: datetime
+
+
+class Queue:
+    def __init__(self, table: Table) -> None:
+        self.table = table
+        # The listener's, for a newly queued message.
+        self.topic = table.name
+        self._put = upsert(table, ["type", "data", "due_at"])
+
+    def put(self, tx: Tx, id: UUID, type: str, data: dict[str, Any]) -> None:
+        tx.execute(self._put, id=id, type=type, data=data)
+        events.announce(tx, self.topic, type)
+
+    def find(self, tx: Tx, id: UUID) -> Message | None:
+        row = tx.first(select(*self.table.c[Message._fields]).filter_by(id=id))
+        return Message(*row) if row else None
+
+    def claim(self, tx: Tx, limit: int, lease: timedelta) -> list[Message]:
+        """Those that are due. If the claimer dies, they are due again when the lease ends."""
+        queued = self.table.c
+        ready = select(queued.id).where(queued.due_at <= func.now()).order_by(queued.due_at).limit(limit)
+        due = ready.with_for_update(skip_locked=True).cte()
+        leased = update(self.table).values(due_at=func.now() + lease, attempts=queued.attempts + 1)
+        rows = tx.all(leased.where(queued.id == due.c.id).returning(*queued[Message._fields]))
+        return [Message(*row) for row in rows]
+
+    def postpone(self, tx: Tx, id: UUID, delay: timedelta, error: str) -> None:
+        tx.execute(update(self.table).filter_by(id=id).values(due_at=func.now() + delay, last_error=error))
+
+    def remove(self, tx: Tx, id: UUID) -> None:
+        tx.execute(delete(self.table).filter_by(id=id))
+
+    def last_error(self, tx: Tx) -> str | None:
+        queued = self.table.c
+        failed = select(queued.last_error).where(queued.last_error.is_not(None))
+        error: str | None = tx.scalar(failed.order_by(queued.due_at.desc()).limit(1))
+        return error
+
+
+NOTIFICATIONS = Queue(schema.notifications)
+# Each under its activation's id, with the reason as its type.
+STOPS = Queue(schema.engine_stops)
