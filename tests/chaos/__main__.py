@@ -26,7 +26,8 @@ states = Counter(run.ledger.expected.values())
 print(f"\nSeed {options.seed}: {states.total()} handoffs, {dict(states)}")
 print(f"{sum(run.kills.values())} kills, {run.kills}")
 print(
-    f"{len(deployment.engine.calls)} engine calls; settled {run.recovery_seconds:.1f} s after the last kill"
+    f"{len(deployment.engine.calls)} starts and {len(deployment.engine.stops)} stops sent to the engine; "
+    f"settled {run.recovery_seconds:.1f} s after the last kill"
 )
 print(f"{len(violations)} violations", *violations[:50], sep="\n  ")
 if violations:

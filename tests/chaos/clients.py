@@ -24,6 +24,10 @@ class Ledger:
 
     expected: dict = field(default_factory=dict)
     deciders: dict = field(default_factory=dict)
+    # For each activation whose end was acknowledged: the stage, what it reported, and when.
+    endings: dict = field(default_factory=dict)
+    # For each workflow with `waitFor`: `wipes` at its start, and the output or the error's type that is due.
+    awaited: dict = field(default_factory=dict)
     # Goes up before and after each deletion of Temporal's data.
     wipes: int = 0
 
@@ -46,6 +50,9 @@ class PersistentHttp:
                     return response
             self._over.wait(0.2)
         raise AssertionError(f"{method} {path} was never answered")
+
+    def get(self, path, **options):
+        return self.request("GET", path, **options)
 
     def post(self, path, **options):
         return self.request("POST", path, **options)

@@ -1,20 +1,35 @@
 """What must hold after any run, checked against the database, the disk and the engine's own log."""
 
 import asyncio
+import re
 import subprocess
 from collections import Counter, defaultdict
 
+from temporalio.client import WorkflowFailureError
+from temporalio.service import RPCError, RPCStatusCode
+
+from tests.chaos.clients import REFUSED_ONCE
 from tests.support.git import BOOTSTRAPPED, inspect
 
 DOORS = ("arquiteto", "dev-lead")
-STARTED = ["handoff.offered", "handoff.accepted"]
+ENDINGS = ("agent.completed", "agent.failed", "agent.stopped")
+# A call that was on its way when its activation ended may arrive this much later.
+IN_FLIGHT_SECONDS = 10
 
 
 def handoffs(deployment):
     rows = deployment.sql(
-        "SELECT h.id::text, h.project_id::text, h.workflow_id, to_agent, decided_by, attempt,"
+        "SELECT h.id::text, h.project_id::text, h.workflow_id, to_agent, decided_by,"
         " coalesce(stage, status) AS state FROM handoffs h "
         " LEFT JOIN activations a ON a.handoff_id = h.id AND NOT replaced"
+    )
+    return {row["id"]: row for row in rows}
+
+
+def activations(deployment):
+    rows = deployment.sql(
+        "SELECT id::text, handoff_id::text, agent, stage, ending, output, last_error FROM activations"
+        " ORDER BY position"
     )
     return {row["id"]: row for row in rows}
 
@@ -39,40 +54,110 @@ def unfollowed(deployment):
 
     workflows = asyncio.run(running())
     for row in handoffs(deployment).values():
-        if row["state"] in ("offered", "failed") and row["workflow_id"] not in workflows:
+        is_open = row["state"] == "offered" or (row["state"], row["to_agent"]) == ("failed", REFUSED_ONCE)
+        if is_open and row["workflow_id"] not in workflows:
             yield f"open handoff {row['id']} has no running workflow"
-    if left := deployment.sql("SELECT FROM outbox"):
-        yield f"{len(left)} changes are undelivered"
+        if not is_open and row["workflow_id"] in workflows:
+            yield f"handoff {row['id']} is {row['state']} and still costs a workflow"
+    for queue, what in (("outbox", "changes"), ("engine_stops", "stops")):
+        if left := deployment.sql(f"SELECT FROM {queue}"):
+            yield f"{len(left)} {what} are undelivered"
 
 
 def violations(deployment, ledger, engine):
-    found = handoffs(deployment)
+    found, attempts = handoffs(deployment), activations(deployment)
     return [
         *unsettled(deployment, ledger),
         *unfollowed(deployment),
-        *_events(deployment, found),
+        *_events(deployment, found, attempts),
+        *_endings(deployment, ledger, attempts),
+        *_scopes(deployment),
+        *_awaited(deployment, ledger),
         *_repositories(deployment, found),
-        *_engine_calls(deployment, found, engine),
+        *_starts(deployment, ledger, attempts, engine),
+        *_stops(deployment, attempts, engine),
     ]
 
 
-def _events(deployment, found):
+def _events(deployment, found, attempts):
     for row in deployment.sql("SELECT session_id FROM events GROUP BY 1 HAVING max(seq) <> count(*)"):
         yield f"session {row['session_id']} has a gap in seq"
-    logged = defaultdict(list)
+    logged, lives = defaultdict(list), defaultdict(list)
     for row in deployment.sql(
         "SELECT type, payload->>'handoffId' AS id FROM events ORDER BY session_id, seq"
     ):
         logged[row["id"]].append(row["type"])
+    for row in attempts.values():
+        lives[row["handoff_id"]].append(_life_of(row))
     for id, row in found.items():
-        retries = ["agent.activation_failed", "handoff.retried"] * ((row["attempt"] or 1) - 1)
-        expected = {
-            "offered": ["handoff.offered"],
-            "active": [*STARTED, *retries, "agent.activated"],
-            "failed": [*STARTED, *retries, "agent.activation_failed"],
-        }.get(row["state"], ["handoff.offered", f"handoff.{row['state']}"])
-        if logged[id] not in (expected, [*STARTED, "repository.provisioned", *expected[2:]]):
+        if lives[id]:
+            rest = " handoff.accepted( repository.provisioned)? " + " handoff.retried ".join(lives[id])
+        else:
+            rest = "" if row["state"] == "offered" else f" handoff.{row['state']}"
+        if not re.fullmatch("handoff.offered" + rest, " ".join(logged[id])):
             yield f"handoff {id} is {row['state']} with the events {logged[id]}"
+
+
+def _life_of(activation):
+    """The events that it must have logged, as a pattern."""
+    return {
+        "active": "agent.activated",
+        "completed": "agent.activated agent.completed",
+        "stopped": "(agent.activated )?agent.stopped",
+        "failed": "agent.activated agent.failed" if activation["ending"] else "agent.activation_failed",
+    }.get(activation["stage"], "")
+
+
+def _endings(deployment, ledger, attempts):
+    logged = defaultdict(list)
+    for row in deployment.sql(
+        "SELECT type, payload->>'activationId' AS id FROM events WHERE type = ANY(%s)", list(ENDINGS)
+    ):
+        logged[row["id"]].append(row["type"])
+    for id, row in attempts.items():
+        if row["stage"] in ("provisioning", "activating"):
+            yield f"activation {id} neither runs nor has ended"
+        if logged[id] != [each for each in ENDINGS if _life_of(row).endswith(each)]:
+            yield f"activation {id} is {row['stage']} with the endings {logged[id]}"
+    for id, (stage, report, _) in ledger.endings.items():
+        row = attempts.get(id, defaultdict(str))
+        if row["stage"] != stage:
+            yield f"the acknowledged end of {id} was {stage}, and it is {row['stage'] or 'gone'}"
+        if not all(row[{"error": "last_error"}.get(name, name)] == said for name, said in report.items()):
+            yield f"the acknowledged report of {id} is not kept"
+
+
+def _scopes(deployment):
+    """At any time in the run. An activation that has ended was last updated by its end."""
+    for row in deployment.sql(
+        "SELECT a.id, b.id AS other FROM activations a JOIN activations b USING (project_id, agent)"
+        " WHERE a.position < b.position AND (a.scope = 'project' OR a.session_id = b.session_id)"
+        " AND (a.stage NOT IN ('completed', 'failed', 'stopped') OR a.updated_at > b.created_at)"
+    ):
+        yield f"activations {row['id']} and {row['other']} were live at once in one scope"
+
+
+def _awaited(deployment, ledger):
+    async def outcome(client, workflow_id):
+        try:
+            return (await asyncio.wait_for(client.get_workflow_handle(workflow_id).result(), 5))["output"]
+        except WorkflowFailureError as error:
+            return getattr(error.cause, "type", repr(error.cause))
+        except TimeoutError:
+            return "nothing yet"
+        except RPCError as error:
+            if error.status != RPCStatusCode.NOT_FOUND:
+                raise
+
+    async def outcomes():
+        client = await deployment.temporal()
+        return {id: await outcome(client, id) for id in ledger.awaited}
+
+    for id, got in asyncio.run(outcomes()).items():
+        wipes, due = ledger.awaited[id]
+        went_with_temporals_data = got is None and wipes != ledger.wipes
+        if got != due and not went_with_temporals_data:
+            yield f"the caller that awaits {id} gets {got}, not {due}"
 
 
 def _repositories(deployment, found):
@@ -96,16 +181,28 @@ def _repositories(deployment, found):
             yield f"repository {project} is not whole"
 
 
-def _engine_calls(deployment, found, engine):
-    keys = defaultdict(set)
+def _starts(deployment, ledger, attempts, engine):
+    """The engine runs a key once, so no id runs twice if each start goes under its activation's id."""
     for call in deployment.engine.calls:
-        keys[call.body["handoffId"]].add(call.key)
-    for id, row in found.items():
-        if len(keys[id]) != (row["attempt"] or 0):
-            yield f"handoff {id} is {row['state']} and the engine got {len(keys[id])} keys for it"
-        if (row["state"] == "active") != (id in engine.taken):
-            yield f"handoff {id} is {row['state']} and the engine's log disagrees"
-    if sum(map(len, keys.values())) != len(set().union(*keys.values())):
-        yield "two activations shared a key"
+        id, handoff = call.body["activationId"], call.body["handoffId"]
+        if call.key != id or attempts.get(id, {}).get("handoff_id") != handoff:
+            yield f"handoff {handoff} was started under the key {call.key}, which is no activation of it"
+        if id in ledger.endings and call.at > ledger.endings[id][2] + IN_FLIGHT_SECONDS:
+            yield f"activation {id} was started again after its end"
+    for id, row in attempts.items():
+        ran = id in engine.taken.get(row["handoff_id"], ())
+        if ran == (row["stage"] == "failed" and id in engine.refused_keys.values()):
+            yield f"activation {id} is {row['stage']} and the engine's log disagrees"
     for id in engine.called_too_early:
         yield f"the engine was called for {id} before its repository was there"
+
+
+def _stops(deployment, attempts, engine):
+    told = {call.body["activationId"] for call in deployment.engine.stops}
+    for id, row in attempts.items():
+        ended_itself = row["ending"] == "reported" or id in engine.refused_keys.values()
+        is_owed = row["stage"] in ("stopped", "failed") and not ended_itself
+        if is_owed and id not in engine.stopped:
+            yield f"the stop that is owed for {id} never reached the engine"
+        if id in told and not is_owed:
+            yield f"activation {id} is {row['stage']}, and the engine was told to stop it"

@@ -4,11 +4,13 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
+from importlib.resources import files
 from math import ceil
 
 from tests.chaos import invariants
 from tests.chaos.clients import Ledger, PersistentHttp, Team
 from tests.chaos.faults import Killer, MoodyEngine
+from tests.chaos.finishers import AGENTS, Finishers
 
 RECOVERY_SECONDS = 30
 TEAMS_AT_ONCE = 12
@@ -31,14 +33,17 @@ class Run:
 def run_chaos(deployment, handoffs, kills, seed, report=lambda line: None):
     """The seed fixes the plan and the victims. How things interleave is up to the machine."""
     ledger, engine, over = Ledger(), MoodyEngine(seed), threading.Event()
-    deployment.engine.answer = engine
+    deployment.engine.answer, deployment.engine.stop_answer = engine.start, engine.stop
+    deployment.settings["pipeline"] = pipeline = deployment.folder / "pipeline.toml"
+    pipeline.write_text(files("domain").joinpath("default_pipeline.toml").read_text() + AGENTS)
     killer = Killer(deployment, ledger, seed)
     persistent = copy.copy(deployment)
     persistent.http = PersistentHttp(deployment.http, killer.urls, seed, over)
     teams, working = ceil(handoffs / Team.HANDOFFS), []
 
     def work(number):
-        team = Team(persistent, ledger, f"{seed}:{number}")
+        scene = persistent, ledger, f"{seed}:{number}"
+        team = Finishers(*scene, engine) if number % 2 else Team(*scene)
         team.work()
         return team
 

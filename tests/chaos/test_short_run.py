@@ -1,3 +1,4 @@
+import time
 from dataclasses import replace
 
 import pytest
@@ -5,6 +6,14 @@ import pytest
 from tests.chaos.faults import VICTIMS
 from tests.chaos.run import run_chaos
 from tests.support.git import git
+
+DAMAGE = (
+    *("gap in seq", "with the events", "someone else's", "repo_bootstraps", "not whole", "is lost"),
+    *("no activation of it", "engine's log disagrees", "started again after its end"),
+    *("with the endings", "neither runs nor has ended", "acknowledged end", "acknowledged report"),
+    *("live at once", "never reached the engine", "was told to stop it", "caller that awaits"),
+    *("no running workflow", "still costs a workflow", "changes are undelivered", "stops are undelivered"),
+)
 
 
 @pytest.mark.timeout(600)
@@ -14,29 +23,46 @@ def test_nothing_is_lost_when_each_part_is_killed_and_the_check_notices_when_som
     assert run.violations() == []
     assert (len(run.ledger.expected), set(run.kills)) == (88, set(VICTIMS))
 
-    [door, *_] = expendable.sql(
+    damage_offers(expendable, run)
+    damage_endings(expendable, run)
+    found = "\n".join(run.violations())
+    assert [each for each in DAMAGE if each not in found] == []
+
+
+def damage_offers(deployment, run):
+    [door, *_] = deployment.sql(
         "SELECT handoff_id::text AS id, session_id, project_id::text FROM activations"
         " WHERE agent = 'dev-lead'"
     )
-    expendable.sql(
+    deployment.sql(
         "DELETE FROM events WHERE session_id = %s AND type = 'handoff.accepted'", door["session_id"]
     )
-    expendable.sql("""UPDATE handoffs SET decided_by = '{"id": "nobody"}' WHERE id = %s""", door["id"])
-    expendable.sql("DELETE FROM repo_bootstraps WHERE project_id = %s", door["project_id"])
-    git("-C", expendable.settings["repos_dir"] / door["project_id"], "branch", "-D", "qa")
-    expendable.engine.calls.append(
-        replace(expendable.engine.calls[0], headers={"idempotency-key": "another"})
-    )
+    deployment.sql("""UPDATE handoffs SET decided_by = '{"id": "nobody"}' WHERE id = %s""", door["id"])
+    deployment.sql("DELETE FROM repo_bootstraps WHERE project_id = %s", door["project_id"])
+    git("-C", deployment.settings["repos_dir"] / door["project_id"], "branch", "-D", "qa")
+    calls = deployment.engine.calls
+    calls.append(replace(calls[0], headers={"idempotency-key": "another"}))
+    del run.engine.taken[door["id"]]
     run.ledger.expected["never-stored"] = "active"
 
-    found = "\n".join(run.violations())
-    for damage in (
-        "gap in seq",
-        "with the events",
-        "someone else's",
-        "repo_bootstraps",
-        "not whole",
-        "keys",
-        "is lost",
+
+def damage_endings(deployment, run):
+    for process in deployment.processes:  # They would mend some of it.
+        process.crash()
+    for statement in (
+        "INSERT INTO events SELECT session_id, seq + 1000, id, type, actor, payload FROM events"
+        " WHERE type = 'agent.completed'",
+        "UPDATE activations SET output = NULL, updated_at = now() WHERE agent = 'writer'",
+        "UPDATE activations SET stage = 'activating' WHERE agent = 'reviewer'",
+        "UPDATE activations SET stage = 'completed' WHERE agent = 'ux-designer'",
+        "UPDATE handoffs SET status = 'offered', decided_by = NULL WHERE status = 'superseded'",
+        "INSERT INTO outbox (workflow_id, token, urgent) VALUES ('left', gen_random_uuid(), false)",
+        "INSERT INTO engine_stops (id, type, data) VALUES (gen_random_uuid(), 'stopped', '{}')",
     ):
-        assert damage in found
+        deployment.sql(statement)
+    engine = deployment.engine
+    ended = next(call for call in engine.calls if call.body["agent"] == "reviewer")
+    engine.calls.append(replace(ended, at=time.monotonic() + 60))
+    engine.stops.append(ended)
+    run.engine.stopped.clear()
+    run.ledger.awaited["never-started"] = run.ledger.wipes, "stopped"
