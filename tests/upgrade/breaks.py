@@ -1,4 +1,4 @@
-"""All that may read differently after the upgrade. Each has its step in the changelog."""
+"""All that may read differently after the upgrade. Each is also required by a test of its own."""
 
 
 def is_a_break(scene, record, field, now):

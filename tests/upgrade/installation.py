@@ -115,10 +115,10 @@ class Installation:
                 server.terminate()
         eventually(lambda: not any(map(_is_alive, self._servers)))
 
-    def request(self, method, path, body=None):
+    def request(self, method, path, body=None, headers=None):
         token = jwt.encode({"sub": OWNER, "exp": int(time.time()) + 600}, self._secrets["jwt_secret"])
         return self._http.request(
-            method, path, json=body, headers=ASYNC | {"Authorization": f"Bearer {token}"}
+            method, path, json=body, headers=ASYNC | {"Authorization": f"Bearer {token}"} | (headers or {})
         )
 
     def get(self, path):
@@ -136,6 +136,9 @@ class Installation:
 
     def offer(self, session, to, **more):
         return ok(self.engine_post(session, "handoffs", fromAgent="po", toAgent=to, **more))
+
+    def report(self, session, activation_id, action, **body):
+        return self.engine_post(session, f"activations/{activation_id}/{action}", **body)
 
     def decide(self, action, handoff, **body):
         return self.post(f"{handoff_path(handoff)}/{action}", body)

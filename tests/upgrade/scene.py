@@ -1,15 +1,18 @@
 """What the released code leaves in a home and a backup. Everything here speaks that version's interface."""
 
+import json
 from threading import Event
 from uuid import uuid4
 
 from tests.support.git import git
 from tests.support.project import ok
 from tests.support.waiting import eventually
-from tests.upgrade.installation import handoff_path, session_path
+from tests.upgrade.installation import OWNER, handoff_path, session_path
 
 CONTEXT = {"z": "ação \x00 \\.", "a": [1.5, None, {"deep": True}]}
-KEYED_OFFER = {"to": "staff", "context": CONTEXT, "artifactId": "spec-1", "headers": {"Idempotency-Key": "k"}}
+KEY = {"Idempotency-Key": "k"}
+KEYED_OFFER = {"to": "staff", "context": CONTEXT, "artifactId": "spec-1", "headers": KEY}
+ENGINES_OWN_EVENT = {"type": "agent.completed", "actorKind": "agent", "actorId": "staff"}
 
 
 class Scene:
@@ -21,6 +24,8 @@ class Scene:
         self._workspace = old.post("/workspaces", {"name": "Acme"})
         self.local, self.hosted, self.moving = map(self._project, ("Local é", "Hosted", "Moving"))
         self._adopt_a_hosted_repository()
+        self._leave_agents_at_work()
+        self._use_keys()
         self._terminate_during_a_call()
         self._finish_some_work()
         self._close_a_session()
@@ -50,6 +55,36 @@ class Scene:
             lambda client: client.start_workflow("Handoff", offer, id=f"handoff-{id}", task_queue="handoffs")
         )
         return offer | {"id": id, "workflowId": f"handoff-{id}"}
+
+    def _leave_agents_at_work(self):
+        old = self.old
+        self.working = session = self._project("Working")
+        self.superseded = old.offer(session, "staff")
+        self.to_complete, self.to_fail = (
+            old.until(old.decide("accept", old.offer(session, to, artifactId="newer")), "active")
+            for to in ("staff", "ux-designer")
+        )
+        old.post(f"{session_path(session)}/agents/criativo/start")
+        eventually(lambda: len(old.events(session, "agent.activated")) == 3)
+        about = {"agent": "staff", "activationId": self.key_of("staff")}
+        self.engines_own = ok(old.engine_post(session, "events", **ENGINES_OWN_EVENT, payload=about))
+
+    def key_of(self, agent):
+        """The Idempotency-Key under which it was started in the session `working`."""
+        return self.old.engine.starts(self.working, agent)[0].key
+
+    def _use_keys(self):
+        old = self.old
+        self.keyed_manual = ok(self.offer_manually(old))
+        self.keyed_withdrawal = ok(self.withdraw(old, old.offer(self.working, "qa")))
+        self.old_proof = json.loads(old.run("sign", "accept", self.keyed_manual["workflowId"], OWNER))
+
+    def offer_manually(self, version, **more):
+        body = {"toAgent": "infra", "context": CONTEXT} | more
+        return version.request("POST", f"{session_path(self.working)}/handoffs", body, KEY)
+
+    def withdraw(self, version, handoff, note="Not needed."):
+        return version.engine_post(self.working, f"handoffs/{handoff['id']}/withdraw", KEY, note=note)
 
     def _terminate_during_a_call(self):
         old = self.old
@@ -136,7 +171,9 @@ class Scene:
         for project in (f"/projects/{session['projectId']}" for session in (self.local, self.hosted)):
             yield from (project + part for part in ("", "/sessions", "/coverage"))
             yield from (f"{project}/git/{part}" for part in ("repository", "bootstrap"))
-        for session in map(session_path, (self.local, self.hosted, self.closed, self.execution)):
+        for session in map(
+            session_path, (self.local, self.hosted, self.closed, self.execution, self.working)
+        ):
             yield from (session + part for part in ("", "/handoffs", "/events?limit=200"))
             yield from map(handoff_path, self.old.get(f"{session}/handoffs"))
 

@@ -1,13 +1,14 @@
 """What the released code stored opens whole, and its open work goes on."""
 
 import json
+from datetime import datetime, timedelta
 
 from tests.support.git import git
-from tests.support.project import refusal
+from tests.support.project import ok, refusal
 from tests.support.waiting import eventually
 from tests.upgrade.breaks import is_a_break
 from tests.upgrade.installation import OWNER, handoff_path, session_path
-from tests.upgrade.scene import CONTEXT, KEYED_OFFER
+from tests.upgrade.scene import CONTEXT, ENGINES_OWN_EVENT, KEYED_OFFER
 
 # The two queues empty themselves, and the version moves on.
 PASSING_TABLES = {"outbox", "notifications", "alembic_version"}
@@ -51,6 +52,97 @@ def test_every_row_is_the_same_in_the_tables_that_keep_their_name(scene, new):
     for moving in (scene.to_withdraw, scene.to_cancel, scene.to_expire):
         assert kept["handoffs"].pop(moving["id"])["status"] == "offered"
     assert changes(scene, new, kept, new.rows) == []
+
+
+def test_a_hosted_repository_loses_its_guessed_branch(scene, new):
+    path = f"/projects/{scene.hosted['projectId']}/git/repository"
+    assert (scene.answers[path]["defaultBranch"], new.answers[path]["defaultBranch"]) == ("main", None)
+
+
+def test_the_agent_of_a_closed_session_is_stopped_and_the_engine_hears_nothing_of_it(scene, new):
+    path = f"{session_path(scene.closed)}/handoffs"
+    assert [each[path][0]["stage"] for each in (scene.answers, new.answers)] == ["active", "stopped"]
+    assert [call for call in new.engine.stops if scene.closed["id"] in call.path] == []
+
+
+def test_a_proof_of_the_old_form_is_refused_visibly(scene, new):
+    new.until_a_worker_has(scene.keyed_manual)
+    new.signal(scene.keyed_manual, "accept", scene.old_proof)
+    [refused] = eventually(lambda: new.events(scene.keyed_manual, "handoff.decision_refused"))
+    assert refused["payload"]["reason"] == "invalid_proof"
+    assert new.get(handoff_path(scene.keyed_manual))["status"] == "offered"
+
+
+def test_an_event_of_a_type_that_is_now_reserved_stays_the_engines_own(scene, new):
+    path, seq = session_path(scene.working), scene.engines_own["seq"]
+    events = new.answers[f"{path}/events?limit=200"]["items"]
+    assert {event["seq"]: event["origin"] for event in events if event["origin"] != "handoff"} == {
+        seq: "engine"
+    }
+    [line] = [each for each in new.get(f"/console{path}/timeline") if each["seq"] == seq]
+    assert line["sentence"] == "Staff logged agent.completed."
+    assert new.answers[handoff_path(scene.to_complete)]["stage"] == "active"
+    assert new.engine_post(scene.working, "events", **ENGINES_OWN_EVENT, payload={}).status_code == 400
+
+
+def test_an_old_handoff_was_decided_when_its_event_says(scene, new):
+    for session in map(session_path, (scene.local, scene.hosted, scene.closed, scene.working)):
+        logged = {
+            (event["payload"].get("handoffId"), event["type"]): datetime.fromisoformat(event["createdAt"])
+            for event in new.answers[f"{session}/events?limit=200"]["items"]
+        }
+        for handoff in new.answers[f"{session}/handoffs"]:
+            if handoff["status"] == "offered":
+                assert handoff["decidedAt"] is None
+                continue
+            when = logged[handoff["id"], f"handoff.{handoff['status']}"]
+            assert abs(datetime.fromisoformat(handoff["decidedAt"]) - when) < timedelta(seconds=1), handoff
+
+
+def test_old_starts_are_listed_as_activations_under_their_keys(scene, new):
+    listed = new.get(f"{session_path(scene.working)}/activations")["items"]
+    assert [(each["id"], each["agent"], each["handoffId"]) for each in listed] == [
+        (scene.key_of("staff"), "staff", scene.to_complete["id"]),
+        (scene.key_of("ux-designer"), "ux-designer", scene.to_fail["id"]),
+        (scene.key_of("criativo"), "criativo", None),
+    ]
+    for each in listed:
+        assert (each["stage"], each["task"], each["output"], each["lastError"]) == (
+            "active",
+            None,
+            None,
+            None,
+        )
+        assert each["startedBy"] == {"kind": "user", "id": OWNER}
+
+
+def test_agents_that_were_active_report_by_their_old_keys_and_are_offered_to_again(scene, new):
+    session = scene.working
+    ok(new.report(session, scene.key_of("staff"), "complete", output=CONTEXT))
+    ok(new.report(session, scene.key_of("ux-designer"), "fail", error="It broke."))
+    assert ok(new.report(session, scene.key_of("criativo"), "complete"))["stage"] == "completed"
+
+    assert new.until(scene.to_complete, "completed")["output"] == CONTEXT
+    assert new.until(scene.to_fail, "failed")["lastError"] == "It broke."
+    for handoff, ending in ((scene.to_complete, "agent.completed"), (scene.to_fail, "agent.failed")):
+        assert types(new.events(handoff))[2:] == ["agent.activated", ending]
+        agent = handoff["toAgent"]
+        again = new.until(new.decide("accept", new.offer(session, agent)), "active")
+        [call] = new.engine.starts(session, agent)
+        assert call.key == again["activationId"] != scene.key_of(agent)
+
+
+def test_a_superseded_offers_card_still_names_its_replacement(scene, new):
+    card = new.get(f"/console{handoff_path(scene.superseded)}")
+    assert card["outcome"] == "Replaced by a newer offer from PO"
+
+
+def test_stored_keys_of_a_manual_offer_and_a_withdrawal_still_answer(scene, new):
+    assert changes(scene, new, scene.keyed_manual, ok(scene.offer_manually(new))) == []
+    withdrawn = scene.keyed_withdrawal
+    assert changes(scene, new, withdrawn, ok(scene.withdraw(new, withdrawn))) == []
+    for other in (scene.offer_manually(new, task="another"), scene.withdraw(new, withdrawn, "Another.")):
+        assert refusal(other) == (422, "idempotency_key_reused")
 
 
 def test_the_repository_is_whole(scene, new):
