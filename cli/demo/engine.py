@@ -18,9 +18,12 @@ class ScriptedEngine:
     def __init__(self) -> None:
         # What an agent does once started, given its session's id and the start's body.
         self.scripts: dict[str, Script] = {}
+        # By activation.
         self.turns: dict[str, asyncio.Future[None]] = {}
         # By Idempotency-Key, so that a repeated call starts nothing.
         self.started: dict[str, dict[str, Any]] = {}
+        # A stop can overtake its start, which then must not run.
+        self._stopped: set[str] = set()
         self._port = free_port()
 
     @asynccontextmanager
@@ -37,6 +40,7 @@ class ScriptedEngine:
     async def come_up(self) -> None:
         app = web.Application(client_max_size=4 * 1024 * 1024)
         app.router.add_post("/internal/sessions/{session}/{what:agent|execution}/start", self._start)
+        app.router.add_post("/internal/sessions/{session}/agent/stop", self._stop)
         self._runner = web.AppRunner(app, access_log=None)
         await self._runner.setup()
         await web.TCPSite(self._runner, LOOPBACK, self._port).start()
@@ -45,12 +49,22 @@ class ScriptedEngine:
         await self._runner.cleanup()
 
     async def _start(self, request: web.Request) -> web.Response:
+        body, key = await self._read(request), request.headers["Idempotency-Key"]
+        if key not in self.started and key not in self._stopped:
+            self.started[key] = body
+            if script := self.scripts.get(body.get("agent")):
+                self.turns[key] = asyncio.ensure_future(script(request.match_info["session"], body))
+        return web.json_response({"started": key in self.started}, status=202)
+
+    async def _stop(self, request: web.Request) -> web.Response:
+        activation_id = (await self._read(request))["activationId"]
+        self._stopped.add(activation_id)
+        if turn := self.turns.get(activation_id):
+            turn.cancel()
+        return web.json_response({"stopped": True})
+
+    async def _read(self, request: web.Request) -> Any:
         sent = request.headers.get(self._header, "").encode(errors="replace")
         if not hmac.compare_digest(sent, self._token.encode()):
             raise web.HTTPUnauthorized
-        key, body = request.headers["Idempotency-Key"], await request.json()
-        if key not in self.started:
-            self.started[key] = body
-            if script := self.scripts.get(body.get("agent")):
-                self.turns[body["agent"]] = asyncio.ensure_future(script(request.match_info["session"], body))
-        return web.json_response({"started": True}, status=202)
+        return await request.json()

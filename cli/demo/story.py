@@ -1,6 +1,7 @@
 """The story that `handoff demo` tells. Every fact in it is read back from the running system."""
 
 import asyncio
+import json
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import Any
@@ -41,10 +42,10 @@ class Story:
         self._project = f"/projects/{self._project_id}"
         self._session = f"{self._project}/sessions/{self._session_id}"
         rules = await self._offer_too_early()
-        await self._accept_with_no_click(rules)
-        dev_lead = await self._arquiteto_works()
+        arquiteto = await self._accept_with_no_click(rules)
+        dev_lead = await self._arquiteto_works(arquiteto)
         await self._second_door(dev_lead)
-        await self._engine_outage()
+        await self._staff_finishes(await self._engine_outage())
         await self._execution()
 
     async def leave_offers_waiting(self) -> None:
@@ -71,18 +72,19 @@ class Story:
             self._say("Execution", f"refused: {refusal}")
         return rules
 
-    async def _accept_with_no_click(self, rules: list[str]) -> None:
+    async def _accept_with_no_click(self, rules: list[str]) -> Json:
         self._chapter("The backlog gets covered, and the repeat is accepted with no click")
         await self._write("stories", title="Return or reserve a book", businessRuleIds=rules[2:])
         await self._show_coverage()
         offer = await self._offer("po", "arquiteto")
-        await self._until_active(offer)
-        await self._show_events()
+        started = await self._until(offer, lambda handoff: handoff["stage"] in ("active", "completed"))
+        await self._show_events(up_to="agent.activated")
         self._say("PO is told", f"{offer['message']} ({offer['desfecho']})")
+        return started
 
-    async def _arquiteto_works(self) -> Json:
-        self._chapter("The Arquiteto wakes in the new repository, and hands off in turn")
-        await self._engine.turns["arquiteto"]
+    async def _arquiteto_works(self, handoff: Json) -> Json:
+        self._chapter("The Arquiteto wakes in the new repository, and finishes by handing on")
+        await self._engine.turns[handoff["activationId"]]
         described = await self._person.get(f"{self._project}/git/repository")
         repository = pygit2.Repository(path_of(described["url"]))
         self._say("Repository", described["url"])
@@ -90,6 +92,7 @@ class Story:
         for commit in repository.walk(repository.branches["dev"].target):
             self._say("On dev", f"{commit.short_id} {commit.message.strip()} ({commit.author.name})")
         await self._show_events()
+        await self._show_output(handoff)
         handoffs: list[Json] = await self._person.get(f"{self._session}/handoffs")
         return next(each for each in handoffs if each["toAgent"] == "dev-lead")
 
@@ -103,8 +106,10 @@ class Story:
         author = pygit2.Signature("Arquiteto", "arquiteto@localhost")
         tree = index.write_tree(repository)
         repository.create_commit("refs/heads/dev", author, author, f"Add {_RECORD}\n", tree, [parent.id])
-        for target in ("infra", "dev-lead"):
-            await self._offer("arquiteto", target, context={"decisionRecord": _RECORD, "branch": "dev"})
+        record = {"decisionRecord": _RECORD, "branch": "dev"}
+        own = {"activationId": start["activationId"], "context": record}
+        await self._offer("arquiteto", "infra", **own)
+        await self._offer("arquiteto", "dev-lead", **own, completes=True, output=record)
 
     async def _second_door(self, offer: Json) -> None:
         self._chapter("A person accepts Dev Lead, and no second repository appears")
@@ -115,7 +120,7 @@ class Story:
             "On disk", f"repositories: {len(list(self._repositories.iterdir()))}; bootstraps: {attempts}"
         )
 
-    async def _engine_outage(self) -> None:
+    async def _engine_outage(self) -> Json:
         self._chapter("A person hands off to Staff while the engine is down")
         await self._engine.go_down()
         offer = await self._person.post(f"{self._session}/handoffs", {"toAgent": "staff"})
@@ -124,8 +129,17 @@ class Story:
         await self._show_events()
         self._say("Engine down", f"{stuck['status']}, {stuck['stage']}: {stuck['lastError']}")
         await self._engine.come_up()
-        self._say("Engine back", (await self._until_active(offer))["stage"])
+        active = await self._until_active(offer)
+        self._say("Engine back", active["stage"])
         await self._show_events()
+        return active
+
+    async def _staff_finishes(self, handoff: Json) -> None:
+        self._chapter("Staff finishes, and reports its output")
+        review = {"advice": "Index loans by due date"}
+        await self._write(f"activations/{handoff['activationId']}/complete", output=review)
+        await self._show_events()
+        await self._show_output(handoff)
 
     async def _execution(self) -> None:
         self._chapter("Execution, refused earlier, now starts")
@@ -163,7 +177,11 @@ class Story:
         uncovered = f"; no story for: {'; '.join(missing)}" if missing else ""
         self._say("Coverage", f"{len(rules) - len(missing)} of {len(rules)} rules{uncovered}")
 
-    async def _show_events(self) -> None:
+    async def _show_output(self, handoff: Json) -> None:
+        now = await self._person.get(f"{self._session}/handoffs/{handoff['id']}")
+        self._say("Output", f"{now['toAgent']}, {now['stage']}: {json.dumps(now['output'])}")
+
+    async def _show_events(self, up_to: str | None = None) -> None:
         for event in (await self._person.get(f"{self._session}/events", afterSeq=self._seq))["items"]:
             self._seq, payload = event["seq"], event["payload"]
             subject = payload.get("toAgent") or payload.get("title")
@@ -171,6 +189,8 @@ class Story:
                 subject += f", {criterion['cobertas']} of {criterion['regras']} rules covered"
             line = f"   {event['seq']:>3}  {event['type']:<24}{subject}  by {event['actor']['id']}"
             self._console.print(Text(line, "dim"), soft_wrap=True)
+            if event["type"] == up_to:
+                return
 
     def _chapter(self, title: str) -> None:
         self._chapters += 1

@@ -31,16 +31,19 @@ class Session:
     http: httpx.AsyncClient
     project_id: str
     session_id: str
-    start_key: str
+    activation_id: str
 
     async def post(self, route: str, step: str, **body) -> dict:
-        # The key comes from the start's own, so a step that runs again gets its first result.
+        # The key comes from the activation's id, so a step that runs again gets its first result.
         response = await self.http.post(
             f"/internal/sessions/{self.session_id}/{route}",
             json={"projectId": self.project_id, **body},
-            headers={"Idempotency-Key": f"{self.start_key}:{step}"},
+            headers={"Idempotency-Key": f"{self.activation_id}:{step}"},
         )
         return response.raise_for_status().json()
+
+    async def report(self, ending: str, **body) -> None:
+        await self.post(f"activations/{self.activation_id}/{ending}", ending, **body)
 
     async def log(self, step: str, agent: str, type: str, **payload) -> dict:
         return await self.post("events", step, type=type, actorKind="agent", actorId=agent, payload=payload)
@@ -75,17 +78,19 @@ def writer(turn: Turn) -> Turn:
 
 
 async def reviewer(turn: Turn, runtime: Runtime[Session]) -> Turn:
-    """Reads the commit that it was handed, and logs which changes the notes leave out."""
+    """Reads the commit that it was handed, and reports which changes the notes leave out."""
     start = turn["start"]
     text = repository_of(start)[start["artifactId"]].tree[NOTES].data.decode()
     missing = [change for change in start["context"]["changes"] if change not in text]
-    await runtime.context.log("review", "reviewer", "artifact.review", approved=not missing, missing=missing)
+    await runtime.context.report("complete", output={"approved": not missing, "missing": missing})
     return {"outcome": f"The notes leave out {missing}." if missing else "The notes name every change."}
 
 
 async def hand_off(turn: Turn, runtime: Runtime[Session]) -> Turn:
+    """The agent's turn ends with its offer: both happen, or neither."""
     start = turn["start"]
     offer = {"fromAgent": start["agent"], "context": start["context"], **turn["offer"]}
+    offer |= {"activationId": start["activationId"], "completes": True}
     return {"outcome": (await runtime.context.post("handoffs", "offer", **offer))["message"]}
 
 

@@ -9,7 +9,8 @@ import time
 
 import httpx
 
-ENDINGS = ("handoff.rejected", "handoff.withdrawn", "handoff.expired", "agent.activation_failed")
+ENDINGS = ("handoff.rejected", "handoff.withdrawn", "handoff.expired")
+ENDINGS += ("agent.activation_failed", "agent.failed", "agent.stopped")
 
 
 def main(http: httpx.Client, changes: list[str]) -> None:
@@ -30,7 +31,8 @@ def main(http: httpx.Client, changes: list[str]) -> None:
             print(f"{kind:<24}{payload.get('toAgent') or payload}", flush=True)
             if (kind, payload.get("toAgent")) == ("handoff.offered", "reviewer"):
                 print(f"Waits for you. Run: handoff accept {payload['handoffId']}", flush=True)
-            elif kind == "artifact.review":
+            elif (kind, payload.get("toAgent")) == ("agent.completed", "reviewer"):
+                print("The review:", call("GET", f"{session}/handoffs/{payload['handoffId']}")["output"])
                 print(f"git clone -b release-notes {call('GET', f'{project}/git/repository')['url']} notes")
                 return
             elif kind in ENDINGS:

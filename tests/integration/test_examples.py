@@ -127,7 +127,9 @@ def test_the_langgraph_engine_carries_release_notes_from_the_plan_to_the_review(
         assert asking.wait(60) == 0, log.read_text()
 
     *events, clone = log.read_text().splitlines()
-    assert "artifact.review         {'approved': True, 'missing': []}" in events
+    assert events[-1] == "The review: {'approved': True, 'missing': []}"
+    completed = [line.split()[1] for line in events if line.startswith("agent.completed")]
+    assert completed == ["planner", "writer", "reviewer"]
     git("-C", tmp_path, *clone.split()[1:])
     notes = (tmp_path / "notes/RELEASE_NOTES.md").read_text()
     assert notes == "# Release notes\n\n- Faster start\n- Suporte a 日本語\n"
@@ -137,18 +139,35 @@ def test_the_langgraph_engine_carries_release_notes_from_the_plan_to_the_review(
     assert select.select([tracing_host], [], [], 0)[0] == [], "the engine called LangSmith's endpoint"
 
 
-def test_the_langgraph_engine_checks_the_token_and_takes_a_key_once(releases):
-    project, key = releases.project(), {"Idempotency-Key": str(uuid4())}
-    url = f"{releases.settings['engine_url']}/internal/sessions/{project.session_id}/agent/start"
-    body = {"projectId": project.id, "agent": "planner", "context": {"changes": ["One"]}}
+def test_the_langgraph_engine_checks_the_token_and_never_starts_an_id_twice_or_after_its_stop(releases):
+    project, overtaken = releases.project(), str(uuid4())
+    handoff = project.offer("planner", "writer", context={"changes": ["One"]})
+    ok(project.decide("accept", handoff))
+    ran = project.until(handoff, "completed")["activationId"]
 
-    for credential in ({}, {"X-Service-Token": "wrong"}):
-        assert releases.http.post(url, json=body, headers=key | credential).status_code == 401
-    answers = [releases.http.post(url, json=body, headers=key | releases.as_engine) for _ in range(2)]
+    def call(action, id, headers=releases.as_engine):
+        url = f"{releases.settings['engine_url']}/internal/sessions/{project.session_id}/agent/{action}"
+        body = {"projectId": project.id, "agent": "planner", "context": {"changes": ["One"]}}
+        return releases.http.post(url, json=body | {"activationId": id}, headers=headers)
 
-    assert [(each.status_code, each.json()["started"]) for each in answers] == [(202, True), (202, False)]
-    eventually(lambda: len(project.events("handoff.offered")) == 2)
+    for action in ("start", "stop"):
+        for credential in ({}, {"X-Service-Token": "wrong"}):
+            assert call(action, overtaken, credential).status_code == 401
+    assert call("stop", overtaken).status_code == 200
+    answers = [call("start", id) for id in (ran, overtaken)]
+
+    assert [(each.status_code, each.json()["started"]) for each in answers] == [(202, False)] * 2
     assert len(project.events("artifact.business_rule")) == 1
+
+
+def test_the_langgraph_engine_reports_a_turn_that_breaks(releases):
+    project = releases.project()
+    offer = project.offer("planner", "writer", context={"changes": 7})
+
+    ok(project.decide("accept", offer))
+
+    assert "TypeError" in project.until(offer, "failed")["lastError"]
+    assert project.events("agent.failed")[0]["payload"]["reason"] == "reported"
 
 
 def test_the_langgraph_engine_refuses_for_good_what_it_cannot_do(releases):
