@@ -29,7 +29,9 @@ class Shown(NamedTuple):
     session_name: str | None
     # None where it is too large for a list.
     context: dict[str, Any] | None
-    needs_a_person: bool
+    # It has failed, or has left nobody at work, and nobody has seen to that.
+    needs_attention: bool
+    has_output: bool
 
 
 class Entry(NamedTuple):
@@ -53,11 +55,9 @@ def _inline(head: str | None) -> dict[str, Any] | None:
     return json.loads(head or "{}") if len(head or "") <= _INLINE_CHARACTERS else None
 
 
+_NEEDS_ATTENTION = or_(activations.NEEDS_A_PERSON, handoffs.LEFT_NOBODY_AT_WORK).is_(True)
 _CARDS = handoffs.ROWS.add_columns(
-    schema.projects.c.name,
-    _s.name,
-    _head(_h.context),
-    or_(activations.NEEDS_A_PERSON, handoffs.LEFT_NOBODY_AT_WORK),
+    schema.projects.c.name, _s.name, _head(_h.context), _NEEDS_ATTENTION, _a.output.is_not(None)
 ).join(schema.projects, schema.projects.c.id == _h.project_id)
 _NEEDS_A_PERSON: dict[str, ColumnElement[bool]] = {
     Status.OFFERED: handoffs.IS_OFFERED,
@@ -73,9 +73,7 @@ _NEEDS_A_PERSON: dict[str, ColumnElement[bool]] = {
 def cards(tx: Tx, ids: Collection[UUID], *conditions: ColumnElement[bool]) -> list[Shown]:
     """Oldest first."""
     rows = tx.all(_CARDS.where(_h.id.in_(ids), *conditions).order_by(_h.position)) if ids else ()
-    return [
-        Shown(handoffs.from_row(tx, row), row[-4], row[-3], _inline(row[-2]), bool(row[-1])) for row in rows
-    ]
+    return [Shown(handoffs.from_row(tx, row), row[-5], row[-4], _inline(row[-3]), *row[-2:]) for row in rows]
 
 
 def inbox(tx: Tx, user_id: str, state: str, window: Window, kept: Collection[UUID]) -> tuple[Page[Any], int]:
@@ -88,11 +86,12 @@ def inbox(tx: Tx, user_id: str, state: str, window: Window, kept: Collection[UUI
 
 
 def session_cards(tx: Tx, session_id: UUID, limit: int, kept: UUID | None) -> tuple[list[Shown], int]:
-    """Newest first. Offers that came to nothing are the first to be left out."""
+    """Newest first. What is over is the first to be left out, and what needs a person the last."""
     in_session = _h.session_id == session_id
-    matters = or_(_h.status.in_([Status.OFFERED, Status.ACCEPTED]), _h.id == kept)
-    order = (_h.id == kept).desc(), matters.desc(), _h.position.desc()
-    ids = [row.id for row in tx.all(select(_h.id).where(in_session).order_by(*order).limit(limit))]
+    first = _h.id == kept, or_(handoffs.IS_OFFERED, _NEEDS_ATTENTION), activations.IS_LIVE.is_(True)
+    order = [each.desc() for each in (*first, _h.status == Status.ACCEPTED, _h.position)]
+    query = handoffs.ROWS.with_only_columns(_h.id).where(in_session).order_by(*order).limit(limit)
+    ids = [row.id for row in tx.all(query)]
     return cards(tx, ids)[::-1], tx.scalar(select(func.count()).where(in_session))
 
 
@@ -123,6 +122,15 @@ def latest_events(tx: Tx, session_id: UUID, after: int, before: int, limit: int)
         Entry(seq, type, at, Actor(**actor), own, json.loads(text) if own else _inline(text), title)
         for seq, type, at, actor, own, text, title in rows
     ]
+
+
+def tasks_of(tx: Tx, ids: Collection[str]) -> dict[str, str]:
+    """Of the handoffs and activations that have one."""
+    wanted = list(map(UUID, ids))
+    both = (
+        select(each.id, each.task).where(each.id.in_(wanted), each.task.is_not(None)) for each in (_h, _a)
+    )
+    return {str(id): task for id, task in tx.all(union_all(*both))} if ids else {}
 
 
 def latest_sessions(tx: Tx, project_id: UUID, limit: int) -> tuple[list[Session], int]:

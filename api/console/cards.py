@@ -14,7 +14,7 @@ from domain.lifecycle import LIVE
 from domain.records import HandoffRecord
 from domain.roles import ROLE_TO_DECIDE, Role, suffices
 from domain.wire import Page, Wire
-from store import console, handoffs, projects
+from store import activations, console, handoffs, projects
 from store.paging import Window
 from store.transaction import Tx
 
@@ -37,10 +37,14 @@ class Card(Wire):
     # How it stopped waiting, and who did that.
     outcome: str | None
     stages: list[Stage]
+    failed_at: Stage | None
     # None where it is too large for a list.
     context: Fields | None
+    has_output: bool
+    # Only when the card is read singly.
+    output: str | None = None
     workflow_url: str | None
-    session_open: bool
+    needs_a_person: bool
     has_repository: bool
     actions: list[Literal["accept", "reject", "retry", "stop", "dismiss", "activate"]]
 
@@ -82,12 +86,20 @@ def card(tx: Tx, user: User, shown: console.Shown, role: Role | None) -> Card:
         decider=sentences.name_of(pipeline, handoff.decided_by) if handoff.decided_by else None,
         outcome=_outcome(tx, record),
         stages=[*first, Stage.ACTIVATING, Stage.ACTIVE],
+        failed_at=_failed_at(record),
         context=fields(shown.context),
+        has_output=shown.has_output,
         workflow_url=services.temporal_ui_url and services.temporal_ui_url + workflow,
-        session_open=facts.session_open,
+        needs_a_person=record.status == Status.OFFERED or shown.needs_attention,
         has_repository=facts.has_repository,
-        actions=_actions(shown, role) if facts.session_open else [],
+        actions=_actions(tx, shown, role) if facts.session_open else [],
     )
+
+
+def _failed_at(handoff: HandoffRecord) -> Stage | None:
+    if handoff.activation is None or handoff.state != Stage.FAILED:
+        return None
+    return Stage.ACTIVE if handoff.activation.ending else Stage.ACTIVATING
 
 
 def _outcome(tx: Tx, handoff: HandoffRecord) -> str | None:
@@ -111,13 +123,13 @@ def _outcome(tx: Tx, handoff: HandoffRecord) -> str | None:
     return f"{handoff.status.capitalize()} by {who}"
 
 
-def _actions(shown: console.Shown, role: Role | None) -> list[str]:
+def _actions(tx: Tx, shown: console.Shown, role: Role | None) -> list[str]:
     """The controls to show. The routes that they call have the last word."""
     handoff, actions = shown.handoff, []
     if suffices(role, ROLE_TO_DECIDE):
         actions += ["accept", "reject"] if handoff.state == Status.OFFERED else []
-        actions += ["retry"] if handoff.state == Stage.FAILED else []
-        actions += ["stop"] if handoff.state in LIVE else ["dismiss"] if shown.needs_a_person else []
+        actions += ["retry"] if _can_be_retried(tx, shown) else []
+        actions += ["stop"] if handoff.state in LIVE else ["dismiss"] if shown.needs_attention else []
     # The last agent that needs the repository is the one after whom execution comes.
     leads_to_execution = handoff.to_agent in handoff.facts.pipeline.repository_agents[-1:]
     stands = handoff.status in (Status.OFFERED, Status.ACCEPTED)
@@ -126,11 +138,22 @@ def _actions(shown: console.Shown, role: Role | None) -> list[str]:
     return actions
 
 
+def _can_be_retried(tx: Tx, shown: console.Shown) -> bool:
+    """Also once it is dismissed, until its agent is started again."""
+    latest = shown.handoff.activation
+    if latest is None or latest.stage != Stage.FAILED:
+        return False
+    return shown.needs_attention or not activations.has_later(tx, latest.id)
+
+
 def whole(tx: Tx, user: Participant, handoff_id: UUID) -> Card:
     handoffs.at(tx, Address(user.project_id, user.session_id, handoff_id))
     [shown] = console.cards(tx, [handoff_id])
     shown = shown._replace(context=handoffs.context_of(tx, handoff_id) or {})
-    return card(tx, user, shown, projects.role_in(tx, user.project_id, user.id))
+    found = card(tx, user, shown, projects.role_in(tx, user.project_id, user.id))
+    if shown.has_output and (latest := shown.handoff.activation):
+        return found.model_copy(update={"output": _as_text(activations.output_of(tx, latest.id))})
+    return found
 
 
 def inbox(tx: Tx, user: User, state: str, window: Window, kept: Collection[UUID]) -> Inbox:

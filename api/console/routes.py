@@ -56,5 +56,5 @@ async def session_timeline(
 
 @router.get(_SESSION + "/handoffs/{handoffId}")
 async def handoff_card(user: SessionViewer, handoff_id: HandoffId) -> cards.Card:
-    """With its context, however large."""
+    """With its context and its output, however large."""
     return await user.database.read(cards.whole, user, handoff_id)

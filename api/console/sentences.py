@@ -14,6 +14,7 @@ _REPOSITORY = {
     "a_provisionar_local": " and the repository will be local",
     "nao_exigido": "",
 }
+_LONGEST_ERROR = 600
 
 
 def count(number: int, noun: str) -> str:
@@ -49,6 +50,8 @@ def tell(pipeline: Pipeline, type: str, actor: Actor, payload: Mapping[str, Any]
     who, target = name_of(pipeline, actor), pipeline.name_of(payload.get("toAgent") or "")
     note = f"“{payload['note']}”" if payload.get("note") else None
     error = payload.get("error")
+    if error and len(error) > _LONGEST_ERROR:
+        error = f"{error[:_LONGEST_ERROR]}…"
     match type:
         case EventType.OFFERED:
             by_hand = ", by hand" if actor.kind == "user" else ""

@@ -40,9 +40,11 @@ class SessionPage(Wire):
 
 class Line(Wire):
     seq: int
-    type: str
+    # None for what the engine logged, which may be named like an event of Handoff's.
+    type: str | None = None
     created_at: datetime
     sentence: str
+    task: str | None = None
     detail: str | None = None
     # What the engine logged. None where it is too large for a list.
     fields: Fields | None
@@ -100,14 +102,22 @@ def _targets(tx: Tx, session: Session) -> list[Target]:
 
 
 def timeline(tx: Tx, session_id: UUID, after: int, before: int) -> list[Line]:
-    return [_line(tx, row) for row in console.latest_events(tx, session_id, after, before, _LINES)]
+    entries = console.latest_events(tx, session_id, after, before, _LINES)
+    tasks = console.tasks_of(tx, set(map(_subject, entries)) - {""})
+    return [_line(tx, entry, tasks.get(_subject(entry))) for entry in entries]
 
 
-def _line(tx: Tx, entry: console.Entry) -> Line:
-    line = partial(Line, seq=entry.seq, type=entry.type, created_at=entry.created_at)
+def _subject(entry: console.Entry) -> str:
+    """The id of the handoff or the activation that an event of Handoff's is about."""
+    payload = entry.payload if entry.ours and entry.payload else {}
+    return payload.get("handoffId") or payload.get("activationId") or ""
+
+
+def _line(tx: Tx, entry: console.Entry, task: str | None) -> Line:
+    line = partial(Line, seq=entry.seq, created_at=entry.created_at)
     if entry.ours:
         sentence, detail = sentences.tell(tx.pipeline, entry.type, entry.actor, entry.payload or {})
-        return line(sentence=sentence, detail=detail, fields=[])
+        return line(type=entry.type, sentence=sentence, task=task, detail=detail, fields=[])
     who = sentences.name_of(tx.pipeline, entry.actor)
     if entry.rule:
         return line(sentence=f"{who} stated a business rule.", detail=entry.rule, fields=[])

@@ -24,7 +24,7 @@ def login(
 
 @app.command()
 def inbox(as_json: AsJson = False) -> None:
-    """List the offers that wait for you, and the failed handoffs."""
+    """List the offers that wait for you, failed handoffs, and offers that left nobody at work."""
     from cli.terminal import handoffs
 
     handoffs.run(lambda api: handoffs.inbox(api, as_json))
@@ -32,7 +32,7 @@ def inbox(as_json: AsJson = False) -> None:
 
 @app.command()
 def show(id: Id, as_json: AsJson = False) -> None:
-    """Show a handoff, with its context."""
+    """Show a handoff, with its context and its agent's output."""
     from cli.terminal import handoffs
 
     handoffs.run(lambda api: handoffs.show(api, id, as_json))
@@ -54,6 +54,12 @@ def reject(id: Id, note: Note = None, as_json: AsJson = False) -> None:
 def retry(id: Id, note: Note = None, as_json: AsJson = False) -> None:
     """Resume a failed handoff."""
     _act("retry", id, note, as_json)
+
+
+@app.command()
+def stop(id: Id, note: Note = None, as_json: AsJson = False) -> None:
+    """Stop a handoff's agent, or dismiss a handoff that failed or left nobody at work."""
+    _act("stop", id, note, as_json)
 
 
 def _act(action: str, id: str, note: str | None, as_json: bool) -> None:

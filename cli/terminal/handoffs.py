@@ -58,7 +58,8 @@ async def act(api: ApiClient, action: str, typed: str, note: str | None, as_json
     if as_json:
         output.print_json(handoff)
     else:
-        output.print_outcome(await api.get(f"/console{path}"))
+        dismissed = action == "stop" and handoff["stage"] != "stopped"
+        output.print_outcome(await api.get(f"/console{path}"), dismissed)
 
 
 async def _path_of(api: ApiClient, typed: str) -> str:

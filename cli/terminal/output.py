@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from textwrap import indent
 from typing import Any
 
 from rich.console import Console
@@ -19,10 +20,13 @@ _COLOURS = {
     "provisioning": "blue",
     "activating": "blue",
     "active": "green",
+    "completed": "cyan",
     "failed": "red",
+    "stopped": "magenta",
 }
 _UNITS = (("d", 86400), ("h", 3600), ("min", 60))
 _SHORT_ID = 8
+_ERROR_IN_A_ROW = 200
 _PIPE_WIDTH = 10_000
 
 
@@ -44,7 +48,7 @@ def print_inbox(cards: Sequence[Json]) -> None:
         return
     table = Table(
         Column("ID", no_wrap=True, min_width=_SHORT_ID),
-        Column("STATE", no_wrap=True, min_width=len("offered")),
+        Column("STATE", no_wrap=True, min_width=max(len(state_of(card["handoff"])) for card in cards)),
         *(Column(name, overflow="fold") for name in ("PROJECT", "HANDOFF", "AGE", "DEADLINE", "NEXT")),
         box=None,
         pad_edge=False,
@@ -54,25 +58,42 @@ def print_inbox(cards: Sequence[Json]) -> None:
     length = next(size for size in (_SHORT_ID, 13, 36) if len({each[:size] for each in ids}) == len(set(ids)))
     for card in cards:
         handoff = card["handoff"]
+        id, task = handoff["id"][:length], f" ({handoff['task']})" if handoff["task"] else ""
         table.add_row(
-            Text(handoff["id"][:length], "bold"),
+            Text(id, "bold"),
             _state(handoff),
             _line(card["projectName"]),
-            _line(f"{card['source']} → {card['target']}"),
+            _line(f"{card['source']} → {card['target']}{task}"),
             _span(-_seconds_until(handoff["createdAt"])),
             _deadline(handoff) or "-",
-            _line(card["effect"] or handoff["lastError"] or ""),
+            _line(f"{_trouble(handoff)} {_next(card, id)}"),
         )
     _print(table)
+
+
+def _trouble(handoff: Json) -> str:
+    error = (handoff["lastError"] or "").strip()
+    if len(error) > _ERROR_IN_A_ROW:
+        return f"{error[:_ERROR_IN_A_ROW]}…"
+    return f"{error}." if error[-1:].isalnum() else error
+
+
+def _next(card: Json, id: str) -> str:
+    if card["effect"] or not card["needsAPerson"]:
+        return card["effect"] or ""
+    if card["handoff"]["stage"] == "failed":
+        return f"Run `handoff retry {id}`, or dismiss it with `handoff stop {id}`."
+    return f"It left nobody at work. Hand the work on, or dismiss it with `handoff stop {id}`."
 
 
 def print_card(card: Json) -> None:
     handoff = card["handoff"]
     facts = {
         "ID": handoff["id"],
+        "Task": handoff["task"],
         "State": _state(handoff),
         "Standing": card["standing"],
-        "Next": card["effect"],
+        "Next": _next(card, handoff["id"]),
         "Grounds": card["grounds"],
         "Decided by": card["decider"],
         "Note": handoff["note"],
@@ -89,11 +110,15 @@ def print_card(card: Json) -> None:
     if card["context"]:
         _print(Text("\nContext", "bold"))
         _print(_pairs(card["context"]))
+    if card["output"] is not None:
+        _print(Text("\nOutput", "bold"))
+        # Indented, so that no line of it can pass for one of ours.
+        print(indent(harmless(card["output"]), "  "))
 
 
-def print_outcome(card: Json) -> None:
+def print_outcome(card: Json, dismissed: bool) -> None:
     handoff = card["handoff"]
-    print(_line(card["standing"]).plain)
+    print("Dismissed. " * dismissed + _line(card["standing"]).plain)
     if handoff["lastError"] and handoff["stage"] != "failed":
         _print(_line(f"Still trying: {handoff['lastError']}", "yellow"))
 

@@ -32,7 +32,7 @@ def test_an_accepted_offer_moves_to_active_with_no_reload(visit, project):
     released.set()
     reaches(shown, "active")
     assert page.evaluate("window.sameDocument")
-    button(shown, "Dismiss").click()
+    button(shown, "Clear").click()
     expect(page.get_by_text("Nothing is waiting for you")).to_be_visible()
 
 
@@ -80,7 +80,7 @@ def test_a_failed_handoff_is_in_the_inbox_with_its_error_and_can_be_retried(visi
     ok(project.decide("accept", offer))
     error = project.until(offer, "failed")["lastError"]
     page = visit(project.owner)
-    expect(region(page, "Failed")).to_contain_text(error.rstrip("."))
+    expect(region(page, "Needs attention")).to_contain_text(error.rstrip("."))
 
     button(card(page, offer), "Retry").click()
 

@@ -80,6 +80,25 @@ def test_a_failed_bootstrap_is_shown_and_adopting_is_the_way_out(visit, project)
     button(page, "Adopt").click()
 
     expect(region(page, "Repository")).to_contain_text("github.com/library/loans.git")
+    expect(region(page, "Repository")).to_contain_text("BranchNot given")
+
+
+def test_only_an_adopted_repository_is_forgotten_and_another_can_then_be_adopted(visit, project):
+    ok(project.post(f"{project.path}/git/github/repository/adopt", {"externalId": "library/wrong"}))
+    page = visit(project.owner, provisioning_page(project.id))
+    page.on("dialog", lambda question: question.accept())
+
+    button(page, "Forget…").click()
+    page.get_by_label("Provider").select_option("gitlab")
+    page.get_by_label("owner/name or address").fill("https://gitlab.com/library/loans")
+    page.get_by_label("Default branch").fill(" trunk ")
+    page.keyboard.press("Enter")
+
+    expect(region(page, "Repository")).to_contain_text("gitlab.com/library/loans.gitBranchtrunk")
+    button(page, "Forget…").press("Enter")
+    button(page, "Create repository").press("Enter")
+    expect(region(page, "Repository")).to_contain_text("Branchmain")
+    expect(button(page, "Forget…")).to_have_count(0)
 
 
 def test_the_backlog_names_the_rules_that_no_story_cites(visit, project):

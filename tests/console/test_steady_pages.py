@@ -4,6 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.console.browsing import button, card, reaches, region
+from tests.support.engine import in_turn
 from tests.support.project import ok
 
 DESK = {"viewport": {"width": 1280, "height": 1600}}
@@ -102,7 +103,7 @@ def test_a_control_that_a_click_brings_under_the_pointer_takes_no_click_until_it
     spot = rest_on(page, button(card(page, first), "Accept"))
     ok(project.decide("reject", first))
 
-    button(card(page, first), "Dismiss").press("Enter")
+    button(card(page, first), "Clear").press("Enter")
     expect(card(page, first)).to_have_count(0)
     assert control_at(page, spot) == "Accept"
     page.mouse.click(spot[0] + 2, spot[1] + 1)
@@ -155,3 +156,23 @@ def test_sessions_and_projects_keep_their_rows(visit, project):
     page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
     expect(page.get_by_role("link", name="Newer")).to_be_visible()
     assert row.bounding_box()["y"] == top
+
+
+@pytest.mark.parametrize("screen", [DESK, PHONE], ids=["desk", "phone"])
+def test_stop_is_never_where_accept_or_retry_was_and_an_agents_end_moves_nothing(visit, project, screen):
+    project.engine_answers(in_turn(422, 202))
+    below, offer = project.offer("qa"), project.offer("staff")
+    page = visit(project.owner, project.session, **screen)
+    shown, spots, before = card(page, offer), [], place(card(page, below))
+
+    for label in ("Accept", "Retry"):
+        expect(button(shown, label)).to_be_enabled()
+        spots.append(rest_on(page, button(shown, label)))
+        page.mouse.click(*spots[-1])
+    reaches(shown, "active")
+
+    expect(button(shown, "Stop…")).to_be_visible()
+    assert [control_at(page, spot) for spot in spots] == [None, None]
+    ok(project.report(project.read(offer), "complete", output="line\n" * 50))
+    reaches(shown, "completed")
+    assert card(page, below).bounding_box() == before

@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 from collections import Counter
@@ -65,6 +66,53 @@ def test_a_prefix_is_enough_to_accept_retry_and_reject(terminal, project):
     assert project.read(other)["note"] == "Not yet"
 
 
+def test_stop_ends_an_agent_once_and_not_an_offer(terminal, project):
+    active, waiting = project.activate(), project.offer("qa")
+
+    for _ in range(2):
+        said = printed(terminal("stop", active["id"][:8], "--note", "Wrong brief"))
+        assert said == "The handoff to Staff was accepted, and Staff was stopped.\n"
+
+    assert [event["payload"]["note"] for event in project.events("agent.stopped")] == ["Wrong brief"]
+    assert "handoff_not_accepted" in complaint(terminal("stop", waiting["id"]))
+
+
+def test_the_inbox_says_what_to_do_about_a_failed_agent_and_a_dead_end_and_stop_dismisses(terminal, project):
+    failed = project.activate("qa", task="Chapter 2")
+    ok(project.report(failed, "fail", error="Out of memory\n" * 1000))
+    dead_end = ok(project.hand_on(project.activate(), "infra"))
+    ok(project.decide("reject", dead_end))
+
+    _, first, second = printed(terminal("inbox")).splitlines()
+
+    for fact in ("PO → QA (Chapter 2)", "Out of memory", f"`handoff retry {failed['id'][:8]}`"):
+        assert fact in first and len(first) < 500
+    for fact in ("rejected", "left nobody at work", f"`handoff stop {dead_end['id'][:8]}`"):
+        assert fact in second
+    for each in (failed, dead_end):
+        assert printed(terminal("stop", each["id"])).startswith("Dismissed. The ")
+    assert printed(terminal("inbox")) == "Nothing is waiting for you.\n"
+
+
+@pytest.mark.parametrize(
+    ("output", "shown"),
+    [
+        ({"id": 2**64, "ç": [None]}, '  {"id": 18446744073709551616, "ç": [null]}\n'),
+        ("Done\r\nState  failed\0", "  Done\n  State  failed\\x00\n"),
+        (False, "  false\n"),
+        (None, ""),
+    ],
+    ids=["object", "lines", "false", "none"],
+)
+def test_show_prints_the_task_and_any_output(terminal, project, output, shown):
+    handoff = project.activate(task="Chapter 2")
+    ok(project.report(handoff, "complete", output=output))
+
+    facts, _, rest = printed(terminal("show", handoff["id"])).partition("\nOutput\n")
+
+    assert re.search(r"^Task +Chapter 2\nState +completed$", facts, re.MULTILINE) and rest == shown
+
+
 def test_a_refusal_exits_non_zero_with_its_reason(terminal, project):
     offer = project.offer()
     assert "insufficient_role" in complaint(terminal("accept", offer["id"], user=project.member("viewer")))
@@ -92,13 +140,23 @@ def test_a_missing_token_or_server_says_what_to_do(terminal, stack):
 @pytest.mark.parametrize("on_a_terminal", ["0", "1"])
 def test_what_others_wrote_cannot_style_or_steer_the_terminal(terminal, project, monkeypatch, on_a_terminal):
     monkeypatch.setenv("TTY_COMPATIBLE", on_a_terminal)
-    monkeypatch.setenv("COLUMNS", "250")
+    monkeypatch.setenv("COLUMNS", "400")
     project.deployment.sql("UPDATE projects SET name = %s WHERE id = %s", HOSTILE, project.id)
     offer = project.offer(context={"key\x1b[2J": HOSTILE})
+    completed, failed = project.activate("qa"), project.activate("infra")
+    ok(project.report(completed, "complete", output=HOSTILE))
+    ok(project.report(failed, "fail", error=HOSTILE))
+    project.deployment.sql("UPDATE handoffs SET task = %s WHERE project_id = %s", HOSTILE, project.id)
 
-    for command in (["inbox"], ["show", offer["id"]], ["reject", offer["id"], "--note", HOSTILE]):
+    for times, *command in (
+        (5, "inbox"),
+        (3, "show", offer["id"]),
+        (3, "show", completed["id"]),
+        (1, "stop", failed["id"]),
+        (1, "reject", offer["id"], "--note", HOSTILE),
+    ):
         output = printed(terminal(*command))
-        assert NEUTRAL in output
+        assert output.count(NEUTRAL) == times
         assert not any(each in output for each in ("\x1b[2J", "\x9b", "\u202e", "\x07"))
     assert printed(terminal("show", offer["id"], "--json")).isascii()
 

@@ -23,13 +23,16 @@ const STATES = {
   provisioning: ["info moving", "Provisioning"],
   activating: ["info moving", "Activating"],
   active: ["good", "Active"],
+  completed: ["good", "Completed"],
   failed: ["bad", "Failed"],
+  stopped: ["plain", "Stopped"],
   rejected: ["plain", "Rejected"],
   withdrawn: ["plain", "Withdrawn"],
   expired: ["plain", "Expired"],
   superseded: ["plain", "Superseded"],
 };
 const STEPS = { provisioning: "Repository", activating: "Activation", active: "Active" };
+const ENDS = { completed: "Completed", failed: "Work" };
 const URGENT_SECONDS = 3600;
 const MOVING_PACE_MS = 500;
 
@@ -38,8 +41,7 @@ const isMoving = (card) => ["provisioning", "activating"].includes(stateOf(card)
 const pathOf = ({ handoff }) => `${sessionPath(handoff.projectId, handoff.sessionId)}/handoffs/${handoff.id}`;
 const elementOf = (handoffId) => document.getElementById(`handoff-${handoffId}`);
 
-export const needsAPerson = (card) =>
-  !card.gone && card.sessionOpen && ["offered", "failed"].includes(stateOf(card));
+export const needsAPerson = (card) => !card.gone && card.needsAPerson;
 
 /** Not every change of stage is an event, so a page looks more often while one is expected. */
 export const paceFor = (cards) =>
@@ -58,19 +60,18 @@ function reshape(view, handoffId, key, value) {
   refit(elementOf(handoffId));
 }
 
-export function handoffCard(view, card, { withPlace, highlighted, onDismiss } = {}) {
+export function handoffCard(view, card, { withPlace, highlighted, onClear } = {}) {
   const { handoff } = card;
   const frame = { key: handoff.id, id: `handoff-${handoff.id}`, class: "card", tabindex: -1 };
-  const dismiss =
-    onDismiss &&
+  const clear =
+    onClear &&
     !needsAPerson(card) &&
-    button("✕", { kind: "quiet slim", "aria-label": "Dismiss", title: "Dismiss", onclick: onDismiss });
+    button("✕", { kind: "quiet slim", "aria-label": "Clear", title: "Clear from this page", onclick: onClear });
   if (card.gone) {
     const words = h("p", { class: "muted" }, "You no longer have a role in this handoff’s project.");
-    return h("article", { ...frame, "data-state": "gone" }, h("header", null, words, dismiss));
+    return h("article", { ...frame, "data-state": "gone" }, h("header", null, words, clear));
   }
   const state = stateOf(card);
-  const [tone, label] = state === "active" && !card.sessionOpen ? ["plain", "Ended"] : STATES[state];
   const arrow = [
     h("span", { class: "arrow", "aria-hidden": true }, " → "),
     h("span", { class: "unseen" }, "to "),
@@ -87,23 +88,43 @@ export function handoffCard(view, card, { withPlace, highlighted, onDismiss } = 
       "header",
       null,
       h("h3", null, h("span", { class: "source" }, theirs(card.source)), arrow, theirs(card.target)),
-      badge(tone, label),
-      dismiss,
+      badge(...STATES[state]),
+      ending(view, card),
+      clear,
     ),
     particulars(card, withPlace),
     h(
       "div",
       { class: "body" },
       view.problem(handoff.id),
+      handoff.task && h("p", { class: "task" }, "Task: ", theirs(handoff.task)),
       h("p", { class: "standing", "aria-live": "polite" }, card.standing),
+      leftNobodyAtWork(card) && notice("warn", "That left nobody at work. Hand the work on, or dismiss this."),
       isMoving(card) && handoff.lastError && notice("warn", "Still trying: ", handoff.lastError),
       lacksRepository(card) && noRepository(handoff),
       card.grounds && h("p", { class: "grounds" }, card.grounds),
       handoff.stage && handoff.note && h("p", { class: "grounds" }, "“", theirs(handoff.note), "”"),
       context(view, card),
+      output(view, card),
+      wholeError(view, card),
     ),
     footer(view, card),
   );
+}
+
+const leftNobodyAtWork = (card) => card.needsAPerson && !["offered", "failed"].includes(stateOf(card));
+
+/** These are in the header, so at no width can they be where Accept, Reject or Retry was. */
+function ending(view, card) {
+  const { id } = card.handoff;
+  const props = { kind: "quiet slim", inert: view.isBusy(id) };
+  const send = (note) => view.attempt(id, () => begin(`${pathOf(card)}/stop`, { note }));
+  const ask = () => {
+    const note = prompt(`Stop ${card.target}? This cannot be undone. You may leave a note:`);
+    if (note !== null) send(note.trim() || null);
+  };
+  if (card.actions.includes("stop")) return button("Stop…", { ...props, onclick: ask });
+  return card.actions.includes("dismiss") && button("Dismiss", { ...props, onclick: () => send(null) });
 }
 
 function particulars(card, withPlace) {
@@ -135,21 +156,24 @@ function lacksRepository(card) {
 
 function noRepository({ projectId }) {
   const link = h("a", { href: provisioningPage(projectId) }, "Open the provisioning page");
-  return notice("warn", "The repository was not created. ", link);
+  return notice("warn", "The project has no repository. ", link);
 }
 
 function stages(card) {
   const { stage } = card.handoff;
-  const at = card.stages.indexOf(stage === "failed" ? "activating" : stage);
+  // How far it had come is not recorded.
+  if (stage === "stopped") return null;
+  const at = card.stages.indexOf(card.failedAt ?? stage);
+  const nameOf = (step) => (step === "active" && card.failedAt !== "activating" && ENDS[stage]) || STEPS[step];
   const markOf = (step, index) => {
     if ((step === "provisioning" && lacksRepository(card)) || (index === at && stage === "failed"))
       return "failed";
-    if (index < at || stage === "active") return "done";
+    if (index < at || ["active", "completed"].includes(stage)) return "done";
     return index === at ? "under way" : "to come";
   };
   const steps = [
     ["Accepted", "done"],
-    ...card.stages.map((step, index) => [STEPS[step], markOf(step, index)]),
+    ...card.stages.map((step, index) => [nameOf(step), markOf(step, index)]),
   ];
   return h(
     "ol",
@@ -169,24 +193,52 @@ function context(view, card) {
   if (fields?.length === 0 && !artifactId) return null;
   const load = () =>
     view.attempt(key, async () => reshape(view, id, key, (await get(`console/${pathOf(card)}`)).context));
-  // Only the user opens or closes it, once it is drawn.
-  const opened = `opened ${id}`;
-  if (!view.state.has(opened)) view.state.set(opened, needsAPerson(card));
-  const toggle = (event) => {
-    event.preventDefault();
-    reshape(view, id, opened, !event.currentTarget.parentElement.open);
-  };
-  return h(
-    "details",
-    { open: view.state.get(opened) },
-    h("summary", { onclick: toggle }, "Context"),
+  return part(
+    view,
+    { id, title: "Context", openAtFirst: needsAPerson(card) },
     (artifactId || fields) && written([...(artifactId ? [["Artifact", artifactId]] : []), ...(fields ?? [])]),
     !fields && button("Load the large context", { kind: "quiet", inert: view.isBusy(key), onclick: load }),
     view.problem(key),
   );
 }
 
-/** The outcome takes the place of Accept and Reject. Every other control is at the far end. */
+function output(view, card) {
+  const { id } = card.handoff;
+  const key = `output ${id}`;
+  const text = view.state.get(key);
+  const load = () =>
+    view.attempt(key, async () => reshape(view, id, key, (await get(`console/${pathOf(card)}`)).output));
+  return (
+    card.hasOutput &&
+    part(
+      view,
+      { id, title: "Output", onOpen: text === undefined && load },
+      view.problem(key) || (text === undefined ? h("p", { class: "muted" }, "Loading…") : verbatim(text)),
+    )
+  );
+}
+
+/** The sentence above has only the start of a long one. */
+function wholeError(view, { handoff: { id, stage, lastError }, standing }) {
+  const isCut = stage === "failed" && standing.endsWith("…).");
+  return isCut && part(view, { id, title: "Whole error" }, verbatim(lastError));
+}
+
+const verbatim = (text) => h("pre", { class: "verbatim", tabindex: 0 }, theirs(text));
+
+/** Only the user opens or closes it, once it is drawn. */
+function part(view, { id, title, openAtFirst = false, onOpen }, ...children) {
+  const opened = `opened ${title} ${id}`;
+  if (!view.state.has(opened)) view.state.set(opened, openAtFirst);
+  const toggle = (event) => {
+    event.preventDefault();
+    reshape(view, id, opened, !view.state.get(opened));
+    if (onOpen && view.state.get(opened)) onOpen();
+  };
+  return h("details", { open: view.state.get(opened) }, h("summary", { onclick: toggle }, title), children);
+}
+
+/** The outcome takes the place of Accept and Reject. The other controls are at the far end. */
 function footer(view, card) {
   const { id, projectId, stage } = card.handoff;
   const may = (action) => card.actions.includes(action);

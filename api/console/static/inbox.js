@@ -5,7 +5,7 @@ import { get } from "./api.js";
 import { handoffCard, needsAPerson, paceFor } from "./card.js";
 import { h } from "./dom.js";
 import { cardId, departed, inPlace } from "./lists.js";
-import { button, count, empty, number, pageHead, sectionHead } from "./parts.js";
+import { button, count, empty, pageHead, sectionHead } from "./parts.js";
 import { guarded } from "./steady.js";
 
 const PAGE = 25;
@@ -13,7 +13,7 @@ const PAGE = 25;
 export function inboxPage(view) {
   // `cards` are those on the page. `drawnAt` is the `cursors` that they were loaded for.
   const lists = [
-    { state: "failed", title: "Failed", cursors: [], cards: [] },
+    { state: "failed", title: "Needs attention", cursors: [], cards: [] },
     { state: "offered", title: "Waiting", cursors: [], cards: [] },
   ];
   const shown = () => lists.flatMap((list) => list.cards);
@@ -56,8 +56,8 @@ export function inboxPage(view) {
 
   function section(list, { total, nextCursor }) {
     const cards = list.cards.map((card) => {
-      const onDismiss = () => keepOnly(list, (other) => cardId(other) !== cardId(card));
-      return handoffCard(view, card, { withPlace: true, onDismiss });
+      const onClear = () => keepOnly(list, (other) => cardId(other) !== cardId(card));
+      return handoffCard(view, card, { withPlace: true, onClear });
     });
     const aside = list.cards.every(needsAPerson)
       ? h("span", { class: "muted" }, total > 1 && "Oldest first")
@@ -100,7 +100,8 @@ export function inboxPage(view) {
 
 function summary(failed, offered) {
   const waiting = `${offered.total ? count(offered.total, "offer") : "No offer"} ${offered.total > 1 ? "wait" : "waits"}`;
-  return `${waiting} for a decision${failed.total ? `, and ${number(failed.total)} failed` : ""}.`;
+  const others = `${count(failed.total, "handoff")} ${failed.total > 1 ? "need" : "needs"} attention`;
+  return failed.total ? `${waiting}; ${others}.` : `${waiting} for a decision.`;
 }
 
 function allClear() {

@@ -4,6 +4,7 @@ import { get } from "./api.js";
 
 // As many ids as fit in an address that every proxy takes.
 const MAX_KEPT = 100;
+const MAY_CHANGE = ["provisioning", "activating", "active", "failed"];
 
 export const cardId = (card) => card.handoff.id;
 
@@ -19,7 +20,7 @@ export async function departed(shown, found) {
   const ids = new Set(found.map(cardId));
   const missing = shown.filter((card) => !ids.has(cardId(card)) && !card.gone);
   const keep = missing
-    .filter(({ handoff }) => ["offered", "accepted"].includes(handoff.status))
+    .filter(({ handoff, needsAPerson }) => needsAPerson || MAY_CHANGE.includes(handoff.stage))
     .toSorted((a, b) => (a.handoff.stage === "active") - (b.handoff.stage === "active"))
     .slice(0, MAX_KEPT)
     .map(cardId);

@@ -1,6 +1,6 @@
 // Giving a project its repository by hand, and how the bootstrap went.
 
-import { get, post, projectPath } from "./api.js";
+import { get, post, projectPath, remove } from "./api.js";
 import { step } from "./card.js";
 import { h } from "./dom.js";
 import { ago, badge, button, count, facts, field, notice, pageHead, panel, theirs } from "./parts.js";
@@ -26,7 +26,7 @@ export function repositoryFacts({ provider, url, defaultBranch, origin, createdA
   return facts([
     ["Provider", PROVIDERS[provider]],
     ["Address", h("code", { class: "address" }, url)],
-    ["Branch", h("code", null, defaultBranch)],
+    ["Branch", defaultBranch ? h("code", null, defaultBranch) : h("span", { class: "muted" }, "Not given")],
     [origin === "created" ? "Created" : "Adopted", [ago(createdAt), " by ", theirs(provisionedBy)]],
   ]);
 }
@@ -55,12 +55,17 @@ export function provisioningPage(view, { projectId }) {
 
 function choices(view, path, { repository, mayMaintain, underWay, providers }) {
   if (repository) {
-    const back = h(
+    const question = "Forget this repository? Nothing in it changes, and the project is left without one.";
+    const forget = () => confirm(question) && view.attempt("forget", () => remove(`${path}/git/repository`));
+    const actions = h(
       "div",
       { class: "actions" },
       h("a", { class: "button", href: `#/${path}` }, "Back to the project"),
+      mayMaintain &&
+        repository.origin === "adopted" &&
+        button("Forget…", { inert: view.isBusy("forget"), onclick: forget }),
     );
-    return panel("Repository", badge("good", "Ready"), repositoryFacts(repository), back);
+    return panel("Repository", badge("good", "Ready"), repositoryFacts(repository), view.problem("forget"), actions);
   }
   if (!mayMaintain) {
     const advice = "This project has no repository yet. A maintainer can create or adopt one.";
@@ -93,10 +98,14 @@ function adoption(view, path, providers) {
   const provider = view.state.get("provider") ?? providers[0];
   const options = providers.map((value) => h("option", { value }, PROVIDERS[value]));
   const onchange = (event) => view.set("provider", event.target.value);
-  const onsubmit = view.submit("adopt", ({ externalId }) =>
-    post(`${path}/git/${provider}/repository/adopt`, { externalId: externalId.trim() }),
+  const onsubmit = view.submit("adopt", ({ externalId, defaultBranch }) =>
+    post(`${path}/git/${provider}/repository/adopt`, {
+      externalId: externalId.trim(),
+      defaultBranch: defaultBranch.trim() || null,
+    }),
   );
-  const input = h("input", { name: "externalId", required: true, autocomplete: "off", spellcheck: "false" });
+  const exact = { autocomplete: "off", spellcheck: "false" };
+  const input = h("input", { name: "externalId", required: true, ...exact });
   return panel(
     "Adopt one that exists",
     null,
@@ -108,7 +117,8 @@ function adoption(view, path, providers) {
       field("Provider", h("select", { onchange }, options)),
       provider === "local"
         ? field("Path", input, "(in HANDOFF_ADOPT_DIR)")
-        : field("Name", input, "(owner/name)"),
+        : field("Name", input, "(owner/name or address)"),
+      field("Default branch", h("input", { name: "defaultBranch", ...exact }), "(optional)"),
       button("Adopt", { type: "submit", inert: view.isBusy("adopt") }),
     ),
   );

@@ -81,7 +81,8 @@ export function sessionPage(view, { projectId, sessionId, query }) {
 function head(view, path, { project, session, mayAct, targets }) {
   const act = (label, work, inert) =>
     button(label, { inert: inert || view.isBusy("session"), onclick: () => view.attempt("session", work) });
-  const question = "Close this session? Its waiting offers are withdrawn, and it cannot be reopened.";
+  const question =
+    "Close this session? Its waiting offers are withdrawn, its agents are stopped, and it cannot be reopened.";
   const close = () => confirm(question) && post(`${path}/close`);
   const starts = targets
     .filter((target) => target.startsWithoutHandoff)

@@ -10,7 +10,7 @@ const KEPT_LINES = 500;
 const BURST_MS = 100;
 const TONES = [
   [/failed$|refused$/, "bad"],
-  [/^(agent|execution)\.activated$|^repository\.provisioned$/, "good"],
+  [/^(agent|execution)\.activated$|^agent\.completed$|^repository\.provisioned$/, "good"],
   [/^handoff\.(accepted|retried)$/, "info"],
   [/^handoff\.offered$/, "warn"],
 ];
@@ -94,8 +94,8 @@ export class Timeline {
     );
   }
 
-  #line({ seq, type, createdAt, sentence, detail, fields }) {
-    const tone = TONES.find(([pattern]) => pattern.test(type))?.[1] ?? "plain";
+  #line({ seq, type, createdAt, sentence, task, detail, fields }) {
+    const tone = TONES.find(([pattern]) => type && pattern.test(type))?.[1] ?? "plain";
     const raw = {
       href: keyedUrl(`${this.#path}/events`, { afterSeq: seq - 1, limit: 1 }),
       target: "_blank",
@@ -109,6 +109,7 @@ export class Timeline {
         "div",
         null,
         h("p", null, sentence),
+        task && h("p", { class: "muted" }, "Task: ", theirs(task)),
         detail && h("p", { class: "muted" }, theirs(detail)),
         fields?.length > 0 && h("details", null, h("summary", null, "Payload"), written(fields)),
         !fields && h("a", raw, "Large payload"),
