@@ -71,6 +71,9 @@ def _stuck(start: Activation, age: str) -> Finding:
 def _failed(start: Activation, age: str) -> Finding:
     if start.handoff_id:
         advice = f"run `handoff retry {start.handoff_id}`, or `handoff stop {start.handoff_id}` to give it up"
+    elif start.agent:
+        path = f"/projects/{start.facts.project_id}/sessions/{start.facts.session_id}/activations/{start.id}"
+        advice = f"POST {path}/retry, or /stop to give it up"
     else:
         advice = f"start it again, or close session {start.facts.session_id} to give it up"
     return problem(

@@ -126,6 +126,23 @@ def test_the_status_of_a_rejection_has_the_note(shared):
     assert rejected["expiresAt"]
 
 
+def test_the_status_says_how_an_agent_ended_and_it_can_then_be_offered_to_again(shared):
+    project, model = shared
+    for stage, said, end in (
+        ("completed", "and Criativo has completed.", partial(project.report, action="complete", output=[1])),
+        ("failed", "but Criativo failed (No disk).", partial(project.report, action="fail", error="No disk")),
+        ("stopped", "and Criativo was stopped.", partial(project.act_on, action="stop")),
+    ):
+        handoff_id = model.told("offer_handoff", to_agent="criativo")["handoff_id"]
+        accepted = ok(project.post(f"{project.session}/handoffs/{handoff_id}/accept"))
+        ok(end(project.until(accepted, "active")))
+
+        told = model.told("handoff_status", handoff_id=handoff_id)
+
+        assert (told["status"], told["stage"]) == ("accepted", stage)
+        assert told["message"] == f"The handoff to Criativo was accepted, {said}"
+
+
 def test_an_agent_withdraws_its_own_offer_and_may_say_so_twice(shared):
     project, model = shared
     handoff_id = model.told("offer_handoff", to_agent="infra")["handoff_id"]

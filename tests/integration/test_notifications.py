@@ -53,7 +53,9 @@ def stack(servers, tmp_path_factory, listening):
 
 
 def attempts(receiver, handoff):
-    return [call for call in receiver.calls if call.body["data"]["handoff"]["id"] == handoff["id"]]
+    return [
+        call for call in receiver.calls if (call.body["data"]["handoff"] or {}).get("id") == handoff["id"]
+    ]
 
 
 def received(receiver, project, handoff):
@@ -168,6 +170,36 @@ def test_a_failure_is_sent_and_so_is_the_start_after_a_retry(receiver, project):
     assert "could not be started" in bodies[2]["data"]["message"]
 
 
+ENDS = {
+    "completed": lambda project, started: project.report(started, "complete", output={"secret": "plans"}),
+    "failed": lambda project, started: project.report(started, "fail", error="Out of memory"),
+    "stopped": lambda project, started: project.act_on(started, "stop"),
+}
+
+
+@pytest.mark.parametrize("stage", ENDS)
+@pytest.mark.parametrize("direct", [False, True], ids=["handoff", "direct"])
+def test_an_agents_end_is_sent_once_with_no_context_or_output(receiver, project, stage, direct):
+    context = {"context": {"secret": "plans"}}
+    started = ok(project.start("criativo", context)) if direct else project.activate("criativo", **context)
+    for _ in range(2):
+        ok(ENDS[stage](project, started))
+    eventually(lambda: not project.deployment.sql("SELECT id FROM notifications"))
+
+    calls = [call for call in receiver.calls if call.body["data"].get("projectId") == project.id]
+
+    [end] = [call for call in calls if call.body["type"] == f"agent.{stage}"]
+    data = Webhook(SECRET).verify(end.raw, end.headers)["data"]
+    assert (data["agent"], data["activationId"]) == ("criativo", started["activationId"])
+    assert data["sessionId"] == project.session_id and stage in data["message"]
+    page = f"https://console.invalid/team/#{project.session}"
+    if direct:
+        assert (data["handoff"], data["link"], calls) == (None, page, [end])
+    else:
+        assert (data["handoff"]["stage"], data["link"]) == (stage, f"{page}?handoff={started['id']}")
+    assert not any(b"plans" in call.raw for call in receiver.calls)
+
+
 @pytest.mark.parametrize("target", ["staff", "arquiteto"])
 def test_an_offer_straight_through_temporal_is_sent_once_even_after_a_reset(receiver, project, target):
     workflow = Workflow.offer(project, target)
@@ -218,7 +250,7 @@ def test_a_hanging_receiver_delays_no_handoff(receiver, hang, project):
 
 
 def test_a_worker_killed_in_mid_attempt_loses_nothing_and_keeps_the_id(deploy, receiver, hang):
-    deployment = deploy(webhook_url=receiver.url, webhook_secret=SECRET)
+    deployment = deploy(webhook_url=receiver.url, webhook_secret=SECRET, webhook_timeout_seconds=3)
     deployment.start("api")
     worker = deployment.start("worker")
     project = deployment.project()

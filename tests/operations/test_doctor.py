@@ -162,6 +162,40 @@ def test_undelivered_changes_and_notifications_and_missed_deadlines_are_listed(d
     assert "/provisioning" in visit.about(f"Project {project.id} has no repository")
 
 
+def test_failed_agents_dead_ends_late_stops_and_missed_timeouts_are_listed_until_they_are_mended(deploy):
+    deployment = deploy()
+    deployment.start("api")
+    worker, project = deployment.start("worker"), deployment.project()
+    failed, stopped, overdue = (project.activate(agent) for agent in ("qa", "infra", "secops"))
+    direct = ok(project.start("criativo"))
+    ok(project.report(failed, "fail", error="Out of memory"))
+    ok(project.report(direct, "fail", error="No ideas"))
+    dead_end = ok(project.hand_on(project.activate("staff"), "ux-designer"))
+    ok(project.decide("reject", dead_end))
+    project.engine_answers_stops(503)
+    ok(project.decide("stop", stopped))
+    eventually(lambda: deployment.sql("SELECT 1 FROM engine_stops WHERE last_error IS NOT NULL"))
+    worker.stop()
+    deployment.sql("UPDATE activations SET deadline = now() WHERE id = %s", overdue["activationId"])
+
+    visit = doctor(deployment, "--stuck-after", 0)
+    assert "1 agent active" in visit.text
+    assert f"handoff retry {failed['id']}" in visit.about("Out of memory")
+    assert f"handoff stop {dead_end['id']}" in visit.about("left nobody at work")
+    assert "HTTP 503" in visit.about("1 stop undelivered")
+    assert "should have timed out" in visit.about(overdue["id"])
+
+    project.engine_answers_stops(200)
+    deployment.start("worker")
+    project.until(overdue, "failed")
+    for each in (failed, dead_end, overdue):
+        ok(project.decide("stop", each))
+    [advised] = re.findall(r"POST (\S+)/retry, or /stop", visit.about("No ideas"))
+    ok(project.post(f"{advised}/stop"))
+    eventually(lambda: not deployment.sql("SELECT 1 FROM engine_stops"))
+    assert doctor(deployment).failing == set()
+
+
 def test_text_cannot_drive_the_terminal():
     shown = report.render({"Handoffs": [report.problem("a\x1b[2J\r\nok\x9b", "ação →")]})
     assert shown.splitlines()[:2] == [r"FAIL  Handoffs       a\x1b[2J\r\nok\x9b", f"{'':21}-> ação →"]

@@ -41,9 +41,24 @@ def test_each_line_is_json_that_names_its_handoff_and_holds_no_secret_or_private
     assert project.engine_post("handoffs", headers={"X-Service-Token": "hunter2"}).status_code == 401
     expected = {"repository.provisioned", "engine.unavailable", "agent.activated", "webhook.failed"}
     eventually(lambda: expected <= set(story(worker, offer)))
+    ok(project.report(project.read(offer), "complete", output={"key": "hunter2"}))
+    failed, stopped = project.activate("qa", task="hunter2"), project.activate("infra")
+    ok(project.report(failed, "fail", error="hunter2"))
+    assert project.report(failed, "complete", output="hunter2").status_code == 409
+    project.engine_answers_stops((503, {}, b"hunter2"))
+    ok(project.decide("stop", stopped, {"note": "hunter2"}))
+    project.engine_answers((422, {}, b"hunter2"))
+    assert "hunter2" in project.until(ok(project.decide("accept", project.offer())), "failed")["lastError"]
+    eventually(lambda: "engine.stop_undelivered" in worker.output)
     assert api.stop() == worker.stop() == 0
 
-    assert story(api, offer) == ["handoff.offered", "auto_accept.judged", "handoff.accepted"]
+    assert story(api, offer) == [
+        "handoff.offered",
+        "auto_accept.judged",
+        "handoff.accepted",
+        "agent.completed",
+    ]
+    assert (story(api, failed)[-1], story(api, stopped)[-1]) == ("agent.failed", "agent.stopped")
     assert all({"timestamp", "level", "event"} <= line.keys() for line in logged(api) + logged(worker))
     settings = deployment.settings
     secrets = [settings[name] for name in ("service_token", "jwt_secret", "signal_secret")]
@@ -126,6 +141,37 @@ def test_metrics_count_each_fact_once_and_measure_what_waits(deploy):
     assert deployment.http.get("/metrics").status_code == 401
     assert deployment.http.get("/metrics", headers=deployment.as_user("anyone")).status_code == 401
     assert deployment.http.get(f"{open_url}/projects").status_code == 404
+
+
+def test_metrics_follow_agents_to_their_end(deploy):
+    deployment = deploy()
+    deployment.start("up")
+    project = deployment.project()
+    ends = [("events_total", f"agent.{end}") for end in ("completed", "failed", "stopped")]
+    gauges = [("active_agents",), ("failed_starts",), ("dead_ends",), ("undelivered_stops",)]
+
+    def scrape():
+        return samples(deployment.http.get("/metrics", headers=deployment.as_engine))
+
+    assert [scrape()[key] for key in ends + gauges] == [0] * 7
+    active, failed, stopped, done = map(project.activate, ("secops", "qa", "infra", "staff"))
+    project.engine_answers_stops(503)
+    for _ in range(2):
+        ok(project.report(failed, "fail", error="Out of memory"))
+        ok(project.decide("stop", stopped))
+        dead_end = ok(project.hand_on(done, "ux-designer"))
+        ok(project.decide("reject", dead_end))
+    deployment.sql("UPDATE activations SET updated_at = now() - interval '1 h' WHERE agent = 'secops'")
+
+    found = scrape()
+    assert [found[key] for key in ends + gauges] == [1] * 7
+    assert found["oldest_active_agent_seconds",] == pytest.approx(3630, abs=30)
+    assert found["oldest_undelivered_stop_seconds",] > 0
+
+    project.engine_answers_stops(200)
+    for each in (active, failed, dead_end):
+        ok(project.decide("stop", each))
+    eventually(lambda: not any(map(scrape().get, gauges)))
 
 
 def test_logs_and_metrics_show_an_outage_of_temporal_and_of_postgres(deploy, servers):

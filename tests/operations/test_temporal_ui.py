@@ -1,6 +1,7 @@
 """The Temporal UI, in Chromium, as an operator uses it."""
 
 import re
+from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import quote
 
 import pytest
@@ -9,6 +10,7 @@ from playwright.sync_api import expect
 from tests.support.browser import chromium
 from tests.support.project import ASYNC, ok
 from tests.support.waiting import eventually
+from tests.support.workflows import Workflow
 
 HOSTILE = "**b** [x](/y) ![i](/z) <b>h</b> `c` &amp; ~~s~~ http://a.invalid a@b.invalid $m$ (c) 1/2 -- \\"
 expect.set_options(timeout=30_000)
@@ -54,6 +56,11 @@ class Ui:
         expect(frames).to_have_count(2)
         return [frame.content_frame.locator("main") for frame in frames.all()]
 
+    def details(self, handoff):
+        """A workflow that the engine started has no summary, unless the engine gave one."""
+        self.open(handoff, "User Metadata")
+        return self.page.locator("iframe").last.content_frame.locator("main")
+
 
 @pytest.fixture(scope="module")
 def context(stack):
@@ -87,6 +94,22 @@ def test_a_waiting_offer_says_what_it_waits_for(ui, project):
     expect(details).to_contain_text("Waits for a person, because some business rules are cited by no story.")
 
 
+def test_an_awaited_handoff_says_that_it_waits_for_its_agent_and_then_how_that_ended(ui, project):
+    with ThreadPoolExecutor() as thread:  # This one runs the browser's event loop.
+        offer = thread.submit(lambda: Workflow.offer(project, waitFor="completed").state()).result()
+    handoff = ok(project.decide("accept", offer))
+    ours = f'HandoffProject="{project.id}"'
+    ui.until_listed(f'{ours} AND HandoffState="active" AND ExecutionStatus="Running"', 1)
+    details = ui.details(handoff)
+    expect(details).to_contain_text("PO → Staff")
+    expect(details).to_contain_text(re.compile("Waits for the agent.s report. Signal stop to end it."))
+
+    ok(project.report(project.read(handoff), "complete", output="Done"))
+
+    ui.until_listed(f'{ours} AND HandoffState="completed" AND ExecutionStatus="Completed"', 1)
+    expect(ui.details(handoff)).to_contain_text("and Staff has completed.")
+
+
 def test_a_failing_step_shows_its_attempts_and_last_error(ui, project):
     project.engine_answers(503)
     handoff = ok(project.decide("accept", project.offer(), headers=ASYNC))
@@ -118,13 +141,12 @@ def test_temporal_takes_the_summary_of_the_longest_names(ui, project, character)
     ui.until_listed(f'HandoffProject="{project.id}"', 1)
 
 
-@pytest.mark.parametrize("host", ["127.0.0.1", "localhost"])
-def test_a_link_from_another_site_opens_a_workflow_to_signal_or_terminate(ui, project, host):
+def test_a_link_from_another_site_opens_a_workflow_to_signal_or_terminate(ui, project):
     signalled, terminated = project.offer("staff"), project.offer("qa")
     ui.until_listed(f'HandoffProject="{project.id}"', 2)
     page = ui.page
 
-    def act_on(offer, action):
+    def act_on(offer, action, host):
         page.goto(f"{project.deployment.url}/healthz")
         link = f"{ui.workflows.replace('127.0.0.1', host)}/{offer['workflowId']}"
         page.evaluate("link => { location = link }", link)
@@ -132,12 +154,12 @@ def test_a_link_from_another_site_opens_a_workflow_to_signal_or_terminate(ui, pr
         page.get_by_role("menuitem", name=action).click()
         return page.get_by_role("dialog")
 
-    dialog = act_on(signalled, "Send a Signal")
+    dialog = act_on(signalled, "Send a Signal", "127.0.0.1")
     dialog.locator("button:has(#signal-select)").click()
     dialog.get_by_role("option", name="withdraw").click()
     dialog.get_by_role("button", name="Submit").click()
     project.until(signalled, "withdrawn")
-    act_on(terminated, "Terminate").get_by_role("button", name="Terminate").click()
+    act_on(terminated, "Terminate", "localhost").get_by_role("button", name="Terminate").click()
     assert "terminated" in project.until(terminated, "withdrawn")["note"]
 
 

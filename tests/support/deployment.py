@@ -87,6 +87,7 @@ class Deployment:
             "jwt_secret": secrets.token_hex(32),
             "admins": ADMIN,
             "signal_secret": secrets.token_hex(16),
+            "provisioning_wait_seconds": 0.1,
         } | settings
         self.settings["adopt_dir"].mkdir(parents=True)
         self.url = f"http://{LOOPBACK}:{self.settings['port']}"
