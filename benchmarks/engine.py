@@ -29,7 +29,8 @@ class Engine:
             await runner.cleanup()
 
     async def _record(self, request: web.BaseRequest) -> web.Response:
-        if request.method != "POST":  # `handoff doctor` asks only whether something answers.
+        # `handoff doctor` asks only whether something answers, and a stop has nothing to end.
+        if request.method != "POST" or request.path.endswith("/stop"):
             return web.Response()
         handoff_id = (await request.json()).get("handoffId")
         self.told[handoff_id].append(time.monotonic())

@@ -20,7 +20,7 @@ async def run(options: Options) -> None:
         report.section(
             "Wide",
             "Median ms, worst first. In a path, W is a workspace, P a project, S a session, H a handoff, "
-            "and IS a session as the engine names it."
+            "A an activation, and IS a session as the engine names it."
             f"\n\n- Small: {SMALL.describe()}.\n- Large: {size.describe()}.",
         )
         # The first tour warms up, and gives the project its repository.

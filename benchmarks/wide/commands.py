@@ -38,6 +38,7 @@ async def tour(scene: Scene) -> None:
     await handoff("accept", waiting["id"][:8])
     await handoff("reject", (await scene.waiting())["id"][:8])
     await handoff("retry", (await scene.failed())["id"][:8])
+    await handoff("stop", (await scene.active())["id"][:8])
     # With its input closed, the server starts and ends.
     await handoff("mcp", "--project", scene.place.project, "--session", scene.place.session, "--agent", "po")
 

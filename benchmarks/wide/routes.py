@@ -15,17 +15,18 @@ _W = "/workspaces/{workspaceId}"
 _P = "/projects/{projectId}"
 _S = _P + "/sessions/{sessionId}"
 _H = _S + "/handoffs/{handoffId}"
+_A = "/activations/{activationId}"
 _IS = "/internal/sessions/{sessionId}"
 _LOGIN = "/console/login"
-_SHORT = {_IS: "IS", _H: "H", _S: "S", _P: "P", _W: "W"}
+_SHORT = {_IS: "IS", _H: "H", _S: "S", _P: "P", _W: "W", _A: "A"}
 
 _READS = (
     *("/", "/console/static/{name}", "/healthz", "/readyz", "/metrics", "/openapi.json", "/agents"),
     *("/projects", "/handoffs", "/handoffs?state=offered", "/handoffs?state=failed"),
     "/handoffs?idPrefix={prefix}",
     *(_P + rest for rest in ("", "/coverage", "/sessions", "/git/repository", "/git/bootstrap")),
-    *(_S + rest for rest in ("", "/handoffs", "/events", "/events?afterSeq={late}")),
-    _H,
+    *(_S + rest for rest in ("", "/handoffs", "/activations", "/events", "/events?afterSeq={late}")),
+    *(_H, _H + "?waitFor=decided"),
     *(
         f"{_IS}/{rest}?projectId={{projectId}}"
         for rest in ("handoffs/{handoffId}", "events", "coverage", "repository")
@@ -81,6 +82,7 @@ async def tour(scene: Scene) -> None:
     call = _Client(scene)
     await _backlog(call)
     await _handoffs(call, scene)
+    await _endings(call, scene)
     await _administration(call, scene)
     for template in _READS:
         await call("GET", template)
@@ -115,6 +117,19 @@ async def _handoffs(call: _Client, scene: Scene) -> None:
     _expect_active(await call("POST", _P + "/execution/activate", case="to active"))
 
 
+async def _endings(call: _Client, scene: Scene) -> None:
+    first = (await scene.active())["activationId"]
+    await call("POST", _IS + _A + "/fail", {"error": "It broke."}, activationId=first)
+    _expect_active(second := await call("POST", _S + _A + "/retry", case="to active", activationId=first))
+    await call("POST", _IS + _A + "/complete", {"output": {"done": True}}, activationId=second["id"])
+
+    source = await scene.active()
+    offer = {"fromAgent": source["toAgent"], "toAgent": new_agent(), "activationId": source["activationId"]}
+    await call("POST", _IS + "/handoffs", offer | {"completes": True}, case="that completes its maker")
+    await call("POST", _H + "/stop", handoffId=(await scene.active())["id"])
+    await call("POST", _S + _A + "/stop", activationId=(await scene.active())["activationId"])
+
+
 async def _administration(call: _Client, scene: Scene) -> None:
     named = {"name": "Another"}
     await call("POST", "/workspaces", named)
@@ -131,7 +146,7 @@ async def _administration(call: _Client, scene: Scene) -> None:
 
 
 def _expect_active(answer: dict[str, Any]) -> None:
-    if answer.get("stage", answer["status"]) != "active":
+    if answer.get("stage", answer.get("status")) != "active":
         raise Failure(f"This should have been active when it was answered: {answer}")
 
 

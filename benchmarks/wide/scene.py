@@ -70,20 +70,27 @@ class Scene:
     async def waiting(self) -> dict[str, Any]:
         return await self.driver.offer(self.place, new_agent())
 
+    async def active(self) -> dict[str, Any]:
+        return await self._accepted(await self.waiting(), "active")
+
     async def failed(self) -> dict[str, Any]:
         handoff = await self.waiting()
         self.system.engine.refuses.add(handoff["id"])
-        path = "/projects/{projectId}/sessions/{sessionId}/handoffs/{id}/accept".format_map(handoff)
-        (await self.system.http.post(path, headers=self.driver.as_user, raise_for_status=True)).release()
-
-        async def has_failed() -> object:
-            return await self.system.sql(
-                "SELECT 1 FROM activations WHERE handoff_id = %(id)s AND stage = 'failed'", id=handoff["id"]
-            )
-
-        await until(has_failed, "a refused handoff to fail")
+        handoff = await self._accepted(handoff, "failed")
         self.system.engine.refuses.remove(handoff["id"])
         return handoff
+
+    async def _accepted(self, handoff: dict[str, Any], stage: str) -> dict[str, Any]:
+        path = "/projects/{projectId}/sessions/{sessionId}/handoffs/{id}/accept".format_map(handoff)
+        async with self.system.http.post(path, headers=self.driver.as_user, raise_for_status=True) as answer:
+            accepted: dict[str, Any] = await answer.json()
+
+        async def has_got_there() -> object:
+            query = "SELECT 1 FROM activations WHERE handoff_id = %(id)s AND stage = %(stage)s"
+            return await self.system.sql(query, id=handoff["id"], stage=stage)
+
+        await until(has_got_there, f"an accepted handoff to be {stage}")
+        return accepted
 
 
 def new_agent() -> str:
