@@ -26,7 +26,7 @@ from domain.records import Activation, Effect
 from domain.repositories import Location
 from domain.signals import Signal
 from domain.workflows import Step, WorkflowState, handoff_id_of
-from lifecycle import deciding, offering, steps
+from lifecycle import deciding, judging, offering, steps
 from lifecycle.offering import Offered
 from store import repositories
 from store.database import Database, DatabaseUnavailable
@@ -68,7 +68,7 @@ class Steps:
 
     async def judge_auto_accept(self, workflow_id: str, project_id: UUID) -> WorkflowState:
         return _state_after(
-            await offering.judge(self._database, project_id, handoff_id_of(workflow_id), workflow_id)
+            await judging.judge(self._database, project_id, handoff_id_of(workflow_id), workflow_id)
         )
 
     async def apply_signals(self, workflow_id: str, signals: list[Signal]) -> WorkflowState:

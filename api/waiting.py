@@ -103,10 +103,8 @@ async def report(
         return handoffs.at(tx, address)
 
     def whole(tx: Tx) -> HandoffReport:
-        handoff = read(tx)
-        found = views.report(
-            handoff, handoffs.context_of(tx, address.id), ending.output_of(tx, handoff.activation)
-        )
+        handoff, context, offered = handoffs.whole(tx, address)
+        found = views.report(handoff, context, offered, ending.output_of(tx, handoff.activation))
         if wish.wait_for and still_allowed:
             still_allowed(tx)
         return found

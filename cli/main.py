@@ -3,12 +3,11 @@
 import json
 import sys
 from datetime import UTC, datetime
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from cli import operations
+from cli import operations, pipeline
 from cli.mcp import commands as mcp
 from cli.terminal import commands as terminal
 from service.failure import Failure
@@ -20,8 +19,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-pipeline_app = typer.Typer(help="Show or check a pipeline file.", no_args_is_help=True, rich_markup_mode=None)
-app.add_typer(pipeline_app, name="pipeline")
+app.add_typer(pipeline.app, name="pipeline")
 for group in (terminal, operations, mcp):
     app.add_typer(group.app)
 
@@ -112,7 +110,13 @@ def token(
 
 
 @app.command()
-def sign(signal: str, workflow_id: str, user: str, note: str | None = None) -> None:
+def sign(
+    signal: str,
+    workflow_id: str,
+    user: str,
+    note: str | None = None,
+    revision: Annotated[int | None, typer.Option(min=1, help="Of an offer that has been amended.")] = None,
+) -> None:
     """Print the argument of an accept or reject signal, to paste into the Temporal UI or CLI."""
     from domain import proofs, signals
     from domain.wire import MAX_NOTE_LENGTH
@@ -125,34 +129,10 @@ def sign(signal: str, workflow_id: str, user: str, note: str | None = None) -> N
     if note and len(note) > MAX_NOTE_LENGTH:
         raise Failure(f"--note: must be at most {MAX_NOTE_LENGTH} characters long.")
     who, now = tokens.checked_user(user), datetime.now(UTC)
-    proof = proofs.sign(secret, workflow_id.strip(), signal, who, now, note=note, via="operator")
+    proof = proofs.sign(
+        secret, workflow_id.strip(), signal, who, now, note=note, revision=revision, via="operator"
+    )
     print(json.dumps({"proof": proof}))
-
-
-@pipeline_app.command("show")
-def show_pipeline() -> None:
-    """Print the pipeline in force, as a file to start your own from."""
-    from service import pipeline_file
-    from service.home import load_settings
-
-    path = load_settings().pipeline
-    pipeline_file.load(path)
-    print(pipeline_file.read_text(path), end="")
-
-
-@pipeline_app.command("check")
-def check_pipeline(file: Path) -> None:
-    """Name the key and the cause of each mistake in FILE."""
-    from domain.pipeline_check import InvalidPipeline, parse_pipeline
-    from service import pipeline_file
-
-    try:
-        pipeline = parse_pipeline(pipeline_file.read_text(file))
-    except InvalidPipeline as invalid:
-        for mistake in invalid.mistakes:
-            print(f"{file}: {mistake}", file=sys.stderr)
-        raise typer.Exit(1) from None
-    print(f"{file} is valid. Agents: {len(pipeline.agents)}. Auto-accept rules: {len(pipeline.auto_accept)}.")
 
 
 def main() -> None:

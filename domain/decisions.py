@@ -1,17 +1,31 @@
 """When an offer is made, and how it ends."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import Any, Literal
 from uuid import UUID
 
-from domain import lifecycle
+from domain import approvals, lifecycle
+from domain.auto_accept import Reason
 from domain.errors import Conflict
-from domain.handoffs import AUTO_ACCEPT, LIFECYCLE, Actor, Handoff, Outcome, Status, Verdict
+from domain.events import EventType
+from domain.handoffs import AUTO_ACCEPT, LIFECYCLE, Actor, Approval, Handoff, Outcome, Status, Verdict
 from domain.offers import Offer
-from domain.records import Activation, Context, Effect, Facts, HandoffRecord, Notify, Rivals
+from domain.records import Activation, Amendment, Context, Effect, Facts, HandoffRecord, Notify, Rivals
 
 Via = Literal["api", "signal", "operator"]
+
+
+@dataclass(frozen=True)
+class Decision:
+    status: Status
+    actor: Actor
+    via: Via
+    note: str | None = None
+    # An accept's: the revision that its maker saw, and the context that they want in its place.
+    revision: int | None = None
+    context: dict[str, Any] | None = None
+
 
 _ENDINGS = {
     Status.ACCEPTED: lifecycle.ACCEPT,
@@ -46,7 +60,7 @@ def offer(
     expires_in = new.expires_in_seconds or pipeline.offers.expires_in_seconds
     remind_in = pipeline.offers.remind_after_seconds
     # Where no rule names the pair there is nothing to judge, so it waits for a person from the start.
-    no_rule = not manual and pipeline.conditions_for(new.from_agent, new.to_agent) is None
+    no_rule = not manual and not pipeline.rules_for(new.from_agent, new.to_agent)
     handoff = HandoffRecord(
         facts=facts,
         id=id,
@@ -54,6 +68,7 @@ def offer(
         from_agent=new.from_agent,
         to_agent=new.to_agent,
         scope=pipeline.scope_of(new.to_agent),
+        approval=pipeline.approval_of(new.to_agent),
         task=new.task,
         artifact_id=new.artifact_id,
         manual=manual,
@@ -79,9 +94,15 @@ def judged(handoff: HandoffRecord, verdict: Verdict) -> list[Effect]:
     after = replace(handoff, verdict=verdict, updated_at=handoff.facts.now)
     if verdict.criterion:
         criterion, opener = verdict.criterion.model_dump(), handoff.facts.opener
-        return _accept(after, AUTO_ACCEPT, automatico=True, emNomeDe=opener, criterio=criterion)
+        return _accept(
+            replace(after, approvals=()), AUTO_ACCEPT, automatico=True, emNomeDe=opener, criterio=criterion
+        )
+    effects = lifecycle.changed(handoff, after)
+    if verdict.reason in (Reason.CONDITION_FAILED, Reason.LIMIT_REACHED):
+        why = {"motivo": verdict.reason, "condition": verdict.condition}
+        effects.append(lifecycle.log(after, EventType.AUTO_ACCEPT_DECLINED, AUTO_ACCEPT, **why))
     begins_to_wait = handoff.verdict is None and not handoff.decided_by
-    return [*lifecycle.changed(handoff, after), *([Notify(Notify.OFFERED, after)] if begins_to_wait else [])]
+    return [*effects, Notify(Notify.OFFERED, after)] if begins_to_wait else effects
 
 
 def time_passes(handoff: HandoffRecord) -> list[Effect]:
@@ -95,26 +116,69 @@ def time_passes(handoff: HandoffRecord) -> list[Effect]:
 
 
 def decide(
-    handoff: HandoffRecord, status: Status, actor: Actor, note: str | None, via: Via, rivals: Rivals
+    handoff: HandoffRecord, decision: Decision, rivals: Rivals, *, amends: bool = False
 ) -> list[Effect]:
     """The first decision wins. A later one changes nothing, and `require_decided` tells its maker so.
 
     An offer has `rivals` only where the pipeline has since given its target another id.
     """
     require_open(handoff.facts)
+    if amends and handoff.status == Status.ACCEPTED:
+        raise _not_offered(handoff)
     if handoff.status != Status.OFFERED:
         return []
-    if status != Status.ACCEPTED:
-        return end_offer(handoff, status, actor, via=via, note=note)
-    return make_way(handoff.facts, rivals) + _accept(handoff, actor, via=via, note=note)
+    if decision.status == Status.ACCEPTED:
+        return _approve(handoff, decision, rivals, amends)
+    approvals.check_role(handoff, decision.actor)
+    return end_offer(handoff, decision.status, decision.actor, via=decision.via, note=decision.note)
+
+
+def _approve(handoff: HandoffRecord, decision: Decision, rivals: Rivals, amends: bool) -> list[Effect]:
+    actor, said = decision.actor, {"via": decision.via, "note": decision.note}
+    is_new = all(each.actor != actor for each in handoff.approvals)
+    # Its answer was lost: it names the revision before the one that it made.
+    sent_again = not (is_new or amends) and decision.context is not None
+    approvals.check_accept(handoff, actor, decision.revision, repeats_amendment=sent_again)
+    effects: list[Effect] = []
+    if amends:
+        verdict = None if handoff.manual else Verdict.no(Reason.AMENDED)
+        amended = replace(handoff, revision=handoff.revision + 1, approvals=(), verdict=verdict)
+        effects = lifecycle.move(
+            lifecycle.AMEND, handoff, amended, actor, via=decision.via, revision=amended.revision
+        )
+        handoff, effects = amended, [Amendment(amended, decision.context), *effects]
+    if is_new or amends:
+        handoff = replace(handoff, approvals=(*handoff.approvals, Approval(actor=actor, note=decision.note)))
+    if approvals.suffice(handoff):
+        approved = replace(handoff, approvals=approvals.standing(handoff))
+        return [*effects, *make_way(handoff.facts, rivals), *_accept(approved, actor, **said)]
+    progress = {"revision": handoff.revision, "approvalsNeeded": approvals.missing(handoff)}
+    return (
+        effects + lifecycle.move(lifecycle.APPROVE, handoff, handoff, actor, **said, **progress)
+        if is_new or amends
+        else []
+    )
+
+
+def is_recorded(handoff: Handoff | HandoffRecord, status: Status | None, actor: Actor | None) -> bool:
+    """With no actor, the engine's: there is only one, whichever agent it spoke for."""
+    if not (handoff.decided_by and handoff.status == status):
+        return False
+    approvers = [each.actor for each in handoff.approvals if status == Status.ACCEPTED]
+    return actor in (handoff.decided_by, *approvers) if actor else handoff.decided_by.kind == "agent"
 
 
 def require_decided(handoff: Handoff | HandoffRecord, status: Status, actor: Actor | None = None) -> None:
-    """With no actor, by the engine: there is only one, whichever agent it spoke for."""
-    by = handoff.decided_by
-    if by and not (handoff.status == status and (by == actor if actor else by.kind == "agent")):
-        message = f"This handoff is no longer waiting: it is {handoff.status} (by {by.id})."
-        raise Conflict("handoff_not_offered", message, status=handoff.status, decidedBy=by.model_dump())
+    if handoff.decided_by and not is_recorded(handoff, status, actor):
+        raise _not_offered(handoff)
+
+
+def _not_offered(handoff: Handoff | HandoffRecord) -> Conflict:
+    assert handoff.decided_by
+    message = f"This handoff is no longer waiting: it is {handoff.status} (by {handoff.decided_by.id})."
+    return Conflict(
+        "handoff_not_offered", message, status=handoff.status, decidedBy=handoff.decided_by.model_dump()
+    )
 
 
 def make_way(facts: Facts, rivals: Rivals) -> list[Effect]:

@@ -18,6 +18,9 @@ class EventType(StrEnum):
 
     OFFERED = "handoff.offered"
     ACCEPTED = "handoff.accepted"
+    APPROVED = "handoff.approved"
+    AMENDED = "handoff.amended"
+    AUTO_ACCEPT_DECLINED = "handoff.auto_accept_declined"
     AUTO_ACCEPT_FAILED = "handoff.auto_accept_failed"
     REJECTED = "handoff.rejected"
     WITHDRAWN = "handoff.withdrawn"
@@ -37,9 +40,9 @@ class EventType(StrEnum):
     EXECUTION_ACTIVATION_FAILED = "execution.activation_failed"
 
 
-# Also those kept for approvals and for the workspace's own log.
+# Also those kept for the workspace's own log.
 RESERVED_TYPES = frozenset(EventType) | {
-    *("handoff.approved", "handoff.amended", "session.opened", "workspace.created", "project.created"),
+    *("session.opened", "workspace.created", "project.created"),
     *("project.deleted", "member.changed", "member.removed", "engine_key.created", "engine_key.revoked"),
 }
 

@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple, Self
 from uuid import UUID
 
 from pydantic import ConfigDict, Field
+from pydantic_core import MISSING
 
 from domain.wire import Wire
 
@@ -86,16 +87,23 @@ class Criterion(Wire):
     rules: int = Field(alias="regras")
     covered: int = Field(alias="cobertas")
     repository: Literal["local", "a_provisionar_local", "nao_exigido"] = Field(alias="repositorio")
+    conditions: tuple[str, ...] = Field((), exclude_if=lambda value: not value)
 
 
 class Verdict(Wire):
     accepted: bool = Field(alias="aceito")
     criterion: Criterion | None = Field(None, alias="criterio", exclude_if=lambda value: value is None)
     reason: str | None = Field(None, alias="motivo", exclude_if=lambda value: value is None)
+    condition: str | None = Field(None, exclude_if=lambda value: value is None)
 
     @classmethod
     def no(cls, reason: str) -> Self:
         return cls(accepted=False, reason=reason)
+
+
+class Approval(Wire):
+    actor: Actor
+    note: str | None
 
 
 class Handoff(Wire):
@@ -112,6 +120,9 @@ class Handoff(Wire):
     decided_by: Actor | None
     decided_at: datetime | None = None
     note: str | None
+    approvals: tuple[Approval, ...] = ()
+    approvals_needed: int = 0
+    revision: int = 1
     last_error: str | None
     verdict: Verdict | None = Field(alias="aceiteAutomatico")
     will_provision: bool
@@ -127,6 +138,8 @@ class Handoff(Wire):
 
 class HandoffDetail(Handoff):
     context: dict[str, Any] | None
+    # Only once it has been amended.
+    offered_context: dict[str, Any] | MISSING | None = MISSING
     output: Any
 
 

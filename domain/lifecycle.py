@@ -8,7 +8,7 @@
              └─▶ rejected | withdrawn | expired | superseded
 
 Nothing changes state but through `move`. When a transition is due, or refused, is for the pure rules in
-`decisions` and `activations`: each takes records and a command, and returns the effects to be stored.
+`decisions`, `activations` and `endings`, which take records and a command, and return the effects.
 """
 
 from collections.abc import Collection
@@ -39,6 +39,8 @@ T = Transition
 # fmt: off
 #              from            to            by                             logs
 OFFER      = T([None],         [OFFERED],    [AGENT, PERSON],               Event.OFFERED)
+AMEND      = T([OFFERED],      [OFFERED],    [PERSON],                      Event.AMENDED)
+APPROVE    = T([OFFERED],      [OFFERED],    [PERSON],                      Event.APPROVED)
 ACCEPT     = T([OFFERED],      [ACCEPTED],   [PERSON, AUTO_ACCEPT],         Event.ACCEPTED)
 REJECT     = T([OFFERED],      [REJECTED],   [PERSON],                      Event.REJECTED)
 WITHDRAW   = T([OFFERED],      [WITHDRAWN],  [AGENT, OPERATOR, LIFECYCLE],  Event.WITHDRAWN)
@@ -63,6 +65,8 @@ END_BY_HAND    = T([PROVISIONING], [ACTIVE, FAILED], [PROVISIONER, OPERATOR], No
 # fmt: on
 
 _LOGGED_UNDER_ITS_STARTER = (ACTIVATE, FAIL_START, EXECUTE, FAIL_EXECUTION)
+# An offer is announced when it begins to wait, and the others by what they lead to.
+_NOT_NOTIFIED = (OFFER, AMEND, APPROVE, RETRY)
 _NOTIFIED_WITH_NO_HANDOFF = (COMPLETE, FAIL, STOP)
 
 
@@ -90,8 +94,7 @@ def move(transition: Transition, before: Work | None, after: Work, by: Actor, **
         by = after.started_by
     effects.append(log(after, transition.logs, by, **payload))
     has_handoff = isinstance(after, HandoffRecord) or after.handoff_id
-    # An offer is announced when it begins to wait, and a retry by how it ends.
-    if transition in _NOTIFIED_WITH_NO_HANDOFF or (has_handoff and transition not in (OFFER, RETRY)):
+    if transition in _NOTIFIED_WITH_NO_HANDOFF or (has_handoff and transition not in _NOT_NOTIFIED):
         effects.append(Notify(transition.logs, after))
     return effects
 

@@ -1,5 +1,8 @@
 """One true sentence about a handoff, for a model or a person."""
 
+from collections.abc import Sized
+
+from domain import approvals
 from domain.auto_accept import Reason
 from domain.handoffs import AUTO_ACCEPT, Ending, Stage, Status, Verdict
 from domain.lifecycle import LIVE
@@ -11,6 +14,8 @@ _WHY_IT_WAITS: dict[str | None, str] = {
     Reason.REPOSITORY_NOT_LOCAL: "the project's repository is not local",
     Reason.GIT_CONNECTION: "the project has a git credential",
     Reason.OPENER_LACKS_ROLE: "the person who opened the session is no longer a developer or above",
+    Reason.LIMIT_REACHED: "this pair has been accepted automatically too many times in a row",
+    Reason.AMENDED: "a person has amended it",
     Reason.BROKE: "the automatic accept failed",
 }
 _STAGES = {
@@ -27,7 +32,15 @@ _THE_AGENT_CAN_MEND = {Reason.NO_BUSINESS_RULES, Reason.UNCOVERED_RULES}
 def why_it_waits(verdict: Verdict | None) -> str:
     if verdict is None:
         return "only a person can accept it"
+    if verdict.condition:
+        return f"the condition `{verdict.condition}` is not true of it"
     return _WHY_IT_WAITS.get(verdict.reason, "no automatic accept applies to it")
+
+
+def whom(missing: int, so_far: Sized) -> str:
+    if so_far:
+        return f"{missing} more {'person' if missing == 1 else 'people'}"
+    return "a person" if missing == 1 else f"{missing} people"
 
 
 def describe(work: Work) -> str:
@@ -55,7 +68,8 @@ def _standing(handoff: HandoffRecord) -> str:
         accepted += " automatically"
     match handoff.state:
         case Status.OFFERED:
-            return f"{offer} waits for a person, because {why_it_waits(handoff.verdict)}"
+            awaited = whom(approvals.missing(handoff), approvals.standing(handoff))
+            return f"{offer} waits for {awaited}, because {why_it_waits(handoff.verdict)}"
         case Stage() if handoff.activation:
             joint = "but" if handoff.state == Stage.FAILED else "and"
             return f"{accepted}, {joint} {_how_far(handoff.activation, target)}"

@@ -80,6 +80,13 @@ def check_agents_target(pipeline: Pipeline, from_agent: str, to_agent: str) -> N
             raise InvalidInput(field, cause, "unknown_agent", agents=list(pipeline.agents))
     if folded(to_agent) == folded(from_agent):
         raise InvalidInput("toAgent", "an agent cannot offer to itself", "self_handoff")
+    if (allowed := pipeline.targets_of(from_agent)) is not None and to_agent not in allowed:
+        cause = (
+            f"{from_agent} may offer only to {', '.join(allowed)}"
+            if allowed
+            else f"{from_agent} may offer to nobody"
+        )
+        raise InvalidInput("toAgent", cause, "target_not_allowed", agents=allowed)
 
 
 def check_persons_target(pipeline: Pipeline, to_agent: str) -> None:

@@ -5,11 +5,11 @@ import unicodedata
 from enum import StrEnum
 from fnmatch import fnmatchcase
 from functools import cached_property
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, StrictBool
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StrictBool
 
-from domain.wire import AgentId, Identifier, Seconds
+from domain.wire import AgentId, Identifier, Seconds, Title
 
 
 class Condition(StrEnum):
@@ -34,19 +34,30 @@ class Scope(StrEnum):
 Kind = Literal["solo", "lead"]
 
 
+class ApprovalRule(_Section):
+    count: Annotated[int, Field(ge=1, le=100, strict=True)] = 1
+    role: Literal["developer", "maintainer", "owner"] = "developer"
+    exclude_requester: StrictBool = False
+
+
 class Agent(_Section):
     name: Identifier | None = None
+    description: Title | None = None
     kind: Kind = "solo"
     subagents: tuple[AgentId, ...] = ()
     starts_without_handoff: StrictBool = False
     scope: Scope | None = None
     timeout_seconds: Seconds | None = None
+    offers_to: tuple[AgentId, ...] | None = None
+    approval: ApprovalRule | None = None
 
 
 class AutoAcceptRule(_Section):
     from_agent: AgentId = Field(alias="from")
     to_agent: AgentId = Field(alias="to")
-    requires: frozenset[Condition]
+    requires: frozenset[Condition] = frozenset()
+    when: Annotated[tuple[str, ...], BeforeValidator(lambda one: [one] if isinstance(one, str) else one)] = ()
+    max_in_a_row: Annotated[int, Field(ge=0, le=1_000_000, strict=True)] = 10
 
 
 class OfferDefaults(_Section):
@@ -71,8 +82,10 @@ class Pipeline(_Section):
 
     @cached_property
     def _ids(self) -> dict[str, str]:
+        # A subagent that a rule names gets one spelling too, so that its accepts are counted together.
+        sources = {folded(rule.from_agent): rule.from_agent for rule in self.auto_accept}
         names = {folded(self.name_of(agent)): agent for agent in self.agents}
-        return names | {folded(agent): agent for agent in self.agents}
+        return sources | names | {folded(agent): agent for agent in self.agents}
 
     @cached_property
     def repository_agents(self) -> tuple[str, ...]:
@@ -110,12 +123,26 @@ class Pipeline(_Section):
     def pair_of(self, rule: AutoAcceptRule) -> tuple[str, str]:
         return self.resolve(rule.from_agent), self.resolve(rule.to_agent)
 
-    def conditions_for(self, from_agent: str, to_agent: str) -> frozenset[Condition] | None:
-        """What must hold to accept this pair with no click, or None if no rule names it."""
+    def approval_of(self, agent: str) -> ApprovalRule | None:
+        known = self.agents.get(self.resolve(agent))
+        return known.approval if known else None
+
+    def targets_of(self, agent: str) -> list[str] | None:
+        """None where it may offer to any. A subagent has its lead's."""
+        known = self.agents.get(self.lead_of(agent) or agent)
+        return list(map(self.resolve, known.offers_to)) if known and known.offers_to is not None else None
+
+    def rules_for(self, from_agent: str, to_agent: str) -> list[AutoAcceptRule]:
+        return self._rules.get((self.resolve(from_agent), to_agent), [])
+
+    @cached_property
+    def _rules(self) -> dict[tuple[str, str], list[AutoAcceptRule]]:
+        by_pair: dict[tuple[str, str], list[AutoAcceptRule]] = {}
         for rule in self.auto_accept:
-            source, target = self.pair_of(rule)
-            if target == to_agent and folded(source) == folded(from_agent):
-                if to_agent in self.repository_agents:
-                    return rule.requires | {Condition.LOCAL_REPOSITORY, Condition.NO_GIT_CONNECTION}
-                return rule.requires
-        return None
+            by_pair.setdefault(self.pair_of(rule), []).append(rule)
+        return by_pair
+
+    def required_by(self, rule: AutoAcceptRule) -> frozenset[Condition]:
+        if self.resolve(rule.to_agent) in self.repository_agents:
+            return rule.requires | {Condition.LOCAL_REPOSITORY, Condition.NO_GIT_CONNECTION}
+        return rule.requires

@@ -8,8 +8,9 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
+from domain import conditions
 from domain.errors import explain
-from domain.pipeline import Agent, AutoAcceptRule, Condition, OfferDefaults, Pipeline, folded
+from domain.pipeline import Agent, ApprovalRule, AutoAcceptRule, Condition, OfferDefaults, Pipeline, folded
 from domain.wire import MAX_WAIT_SECONDS
 
 
@@ -69,6 +70,7 @@ def _spelled(key: Key) -> str:
 
 _EXPECTED = {
     "string_type": "text in quotes",
+    "int_type": "a whole number, with no quotes",
     "bool_type": "true or false, with no quotes",
     "float_type": "a number of seconds, with no quotes or unit",
     "greater_than": "more than 0 (leave the key out for none)",
@@ -80,6 +82,7 @@ _EXPECTED = {
 }
 _SECTIONS: dict[str, type[BaseModel]] = {
     "agents": Agent,
+    "agents.ID.approval": ApprovalRule,
     "auto_accept": AutoAcceptRule,
     "offers": OfferDefaults,
 }
@@ -93,8 +96,8 @@ def _cause(error: Mapping[str, Any]) -> str:
         return "needs at least one agent, each in a section such as [agents.writer]"
     if key == ("auto_accept",):
         return "each rule is a section [[auto_accept]], with double brackets"
-    if kind == "missing" and key[-1] == "requires":
-        return f"is missing; list which of {', '.join(Condition)} must hold, or [] for none"
+    if kind in ("greater_than_equal", "less_than_equal") and key[-1] in ("count", "max_in_a_row"):
+        return f"{error['msg'].replace('Input should', 'must')}, and is {value!r}"
     if kind == "missing":
         return "is missing"
     if kind in ("enum", "literal_error"):
@@ -117,7 +120,8 @@ def _unknown_key(key: Key) -> str:
     name = str(key[-1])
     if name in _keys_of(Pipeline):
         return "belongs at the top of the file, before the first [section]"
-    known = _keys_of(_SECTIONS[str(key[0])] if len(key) > 1 else Pipeline)
+    here = ApprovalRule if len(key) > 3 else _SECTIONS[str(key[0])] if len(key) > 1 else Pipeline
+    known = _keys_of(here)
     for section, model in _SECTIONS.items():
         if name in _keys_of(model):
             return f"unknown key here; it belongs under {section}"
@@ -152,21 +156,40 @@ def _contradictions(written: dict[str, Any]) -> Iterator[Mistake]:
     yield from _roster_mistakes(roster, sections)
     for index, agent in _items(written.get("needs_repository"), str).items():
         yield from _unless_addressable(roster, ("needs_repository", index), agent)
-    pairs: set[tuple[str, str]] = set()
     for index, rule in _items(written.get("auto_accept"), dict).items():
-        source, target = rule.get("from"), rule.get("to")
-        # A subagent may offer, though nobody may offer to it.
-        if isinstance(source, str) and not roster.lead_of(roster.resolve(source)):
-            yield from _unless_addressable(roster, ("auto_accept", index, "from"), source)
-        if isinstance(target, str):
-            yield from _unless_addressable(roster, ("auto_accept", index, "to"), target)
-        if isinstance(source, str) and isinstance(target, str):
-            pair = folded(roster.resolve(source)), folded(roster.resolve(target))
-            if pair[0] == pair[1]:
-                yield ("auto_accept", index, "to"), "an agent cannot offer to itself"
-            if pair in pairs:
-                yield ("auto_accept", index), f"an earlier rule already names {source!r} to {target!r}"
-            pairs.add(pair)
+        yield from _rule_mistakes(roster, sections, ("auto_accept", index), rule)
+
+
+def _rule_mistakes(
+    roster: Pipeline, sections: dict[str, dict[str, Any]], key: Key, rule: dict[str, Any]
+) -> Iterator[Mistake]:
+    source, target, when = rule.get("from"), rule.get("to"), rule.get("when")
+    # A subagent may offer, though nobody may offer to it.
+    if isinstance(source, str) and not roster.lead_of(roster.resolve(source)):
+        yield from _unless_addressable(roster, (*key, "from"), source)
+    if isinstance(target, str):
+        yield from _unless_addressable(roster, (*key, "to"), target)
+    if isinstance(source, str) and isinstance(target, str):
+        source, target = roster.resolve(source), roster.resolve(target)
+        allowed = sections.get(roster.lead_of(source) or source, {}).get("offers_to")
+        if folded(source) == folded(target):
+            yield (*key, "to"), "an agent cannot offer to itself"
+        elif isinstance(allowed, list) and target not in map(roster.resolve, _items(allowed, str).values()):
+            yield (
+                (*key, "to"),
+                f"{target!r} is not in the offers_to of {source!r}, so this rule could never apply",
+            )
+    if not rule.keys() & {"requires", "when", "max_in_a_row"}:
+        cause = (
+            f"is missing, and so is `when`; list which of {', '.join(Condition)} must hold, or [] for none"
+        )
+        yield (*key, "requires"), cause
+    places: dict[tuple[int, ...], str] = (
+        {(): when} if isinstance(when, str) else {(at,): each for at, each in _items(when, str).items()}
+    )
+    for place, expression in places.items():
+        if mistake := conditions.mistake_in(expression):
+            yield (*key, "when", *place), mistake
 
 
 def _roster_mistakes(roster: Pipeline, sections: dict[str, dict[str, Any]]) -> Iterator[Mistake]:
@@ -181,6 +204,13 @@ def _roster_mistakes(roster: Pipeline, sections: dict[str, dict[str, Any]]) -> I
             yield ("agents", agent, "name"), f"{described.name!r} could also mean the agent {twin!r}"
         if "/" in agent or agent.strip() in (".", ".."):
             yield ("agents", agent), "an id is part of a URL's path, so it has no '/' and is not '.' or '..'"
+        if "approval" in sections[agent] and sections[agent].get("starts_without_handoff") is True:
+            yield (
+                ("agents", agent, "approval"),
+                "would mean nothing beside starts_without_handoff, which skips it",
+            )
+        for index, target in _items(sections[agent].get("offers_to"), str).items():
+            yield from _unless_addressable(roster, ("agents", agent, "offers_to", index), target)
         key = ("agents", agent, "subagents")
         if described.subagents and sections[agent].get("kind", "solo") == "solo":
             yield key, 'only an agent with kind = "lead" has subagents'

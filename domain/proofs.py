@@ -5,14 +5,14 @@ from typing import Annotated, Literal
 from uuid import uuid4
 
 import jwt
-from pydantic import Field, ValidationError
+from pydantic import Field, StrictInt, ValidationError
 
 from domain.decisions import Via
 from domain.errors import Refusal
 from domain.handoffs import OPERATOR, Actor
 from domain.roles import ROLE_TO_DECIDE, Role, suffices
 from domain.signals import Signal, SignalName
-from domain.wire import Identifier, Note, Wire
+from domain.wire import Identifier, JsonObject, Note, Wire
 
 _ALGORITHM = "HS256"
 _LIFETIME = timedelta(days=1)
@@ -25,6 +25,8 @@ class Proof(Wire):
     exp: Annotated[float, Field(allow_inf_nan=False)]
     nbf: float = 0
     note: Note | None = None
+    revision: StrictInt | None = None
+    context: JsonObject | None = None
     via: Literal["signal", "operator"] | None = None
 
 

@@ -7,8 +7,9 @@ from typing import Any, ClassVar, Self
 from uuid import UUID, uuid5
 
 from domain.events import EventType
-from domain.handoffs import Actor, Ending, Kind, Outcome, Stage, Status, Verdict
-from domain.pipeline import Pipeline, Scope
+from domain.handoffs import Actor, Approval, Ending, Kind, Outcome, Stage, Status, Verdict
+from domain.pipeline import ApprovalRule, Pipeline, Scope
+from domain.roles import Role
 from domain.workflows import job_workflow_id
 
 
@@ -24,6 +25,13 @@ class Facts:
     session_open: bool
     opener: str
     has_repository: bool
+
+
+@dataclass(frozen=True)
+class Person:
+    role: Role | None
+    # They opened the session, or made a manual offer or a direct start in it.
+    is_requester: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -134,6 +142,13 @@ class HandoffRecord(_Record):
     replaced_by: UUID | None = None
     expires_at: datetime | None = None
     remind_at: datetime | None = None
+    # What the pipeline asked for when it was offered.
+    approval: ApprovalRule | None = None
+    # Of this revision, whether or not each still counts.
+    approvals: tuple[Approval, ...] = ()
+    revision: int = 1
+    # Those who have approved it while it waits, and whoever acts on it now.
+    people: Mapping[str, Person] = field(default_factory=dict)
     # Its latest, once it is accepted.
     activation: Activation | None = None
 
@@ -174,6 +189,12 @@ class Context:
     """New work, and what its agent is to start with."""
 
     work: Work
+    context: dict[str, Any] | None
+
+
+@dataclass(frozen=True)
+class Amendment:
+    handoff: HandoffRecord
     context: dict[str, Any] | None
 
 
@@ -223,4 +244,4 @@ class Observation:
 
 
 # A record among the effects is its new state, to be stored.
-Effect = Work | Context | Output | Log | Notify | Wake | TellToStop | Observation
+Effect = Work | Context | Amendment | Output | Log | Notify | Wake | TellToStop | Observation

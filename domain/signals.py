@@ -7,7 +7,10 @@ from typing import Annotated, Any, Self
 from pydantic import StringConstraints, ValidationError
 
 from domain.handoffs import Status
-from domain.wire import MAX_REQUEST_BYTES, Identifier, Note, Wire
+from domain.wire import Identifier, Note, Wire
+
+# Room for a context at its limit, within what Temporal lets a step be given.
+_LONGEST_PROOF = 1_900_000
 
 
 class SignalName(StrEnum):
@@ -30,7 +33,7 @@ DECISIONS: dict[SignalName | None, Status] = {
 class SignalArgument(Wire):
     # Only a claim. It names the sender of a signal that is refused for want of a proof.
     user_id: Identifier | None = None
-    proof: Annotated[str, StringConstraints(min_length=1, max_length=MAX_REQUEST_BYTES)] | None = None
+    proof: Annotated[str, StringConstraints(min_length=1, max_length=_LONGEST_PROOF)] | None = None
     note: Note | None = None
 
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from domain import lifecycle, messages
+from domain import approvals, lifecycle, messages
 from domain.handoffs import (
     ActivationAnswer,
     Handoff,
@@ -27,6 +27,8 @@ def _fields(record: HandoffRecord) -> dict[str, Any]:
         "session_id": facts.session_id,
         "stage": latest and latest.stage,
         "activation_id": latest and latest.id,
+        "approvals": approvals.standing(record),
+        "approvals_needed": approvals.missing(record),
         "last_error": latest and latest.last_error,
         "updated_at": max(record.updated_at, (latest or record).updated_at),
         "will_provision": to_come and not facts.has_repository,
@@ -43,8 +45,13 @@ def answer(record: HandoffRecord, outcome: Outcome | None = None, own: Verdict |
     return OfferAnswer(**_fields(record) | request, message=messages.advise(record, own))
 
 
-def report(record: HandoffRecord, context: dict[str, Any] | None, output: Any) -> HandoffReport:
-    return HandoffReport(**_fields(record), context=context, output=output, message=messages.advise(record))
+def report(
+    record: HandoffRecord, context: dict[str, Any] | None, offered: dict[str, Any] | None, output: Any
+) -> HandoffReport:
+    large = {"context": context, "output": output} | (
+        {"offered_context": offered} if record.revision > 1 else {}
+    )
+    return HandoffReport(**_fields(record) | large, message=messages.advise(record))
 
 
 def activation(record: Activation, output: Any) -> ActivationAnswer:
@@ -54,9 +61,7 @@ def activation(record: Activation, output: Any) -> ActivationAnswer:
 def for_the_engine(work: Work) -> dict[str, Any]:
     if isinstance(work, Activation):
         return {"fromAgent": None, "artifactId": None, "approvals": []}
-    by_person = work.decided_by and work.decided_by.kind == "user"
-    approvals = [{"actor": work.decided_by, "note": work.note}] if by_person else []
-    return {"fromAgent": work.from_agent, "artifactId": work.artifact_id, "approvals": approvals}
+    return {"fromAgent": work.from_agent, "artifactId": work.artifact_id, "approvals": work.approvals}
 
 
 def notification(work: Work) -> dict[str, Any]:

@@ -1,29 +1,29 @@
 """Accepting, rejecting, withdrawing and retrying, over HTTP or by signal."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from domain import activations as rules
-from domain import decisions, endings, lifecycle, proofs, views
-from domain.decisions import Via
+from domain import approvals, decisions, endings, lifecycle, proofs, views
+from domain.decisions import Decision
 from domain.errors import Refusal
 from domain.events import EventType
 from domain.handoffs import ENGINE, LIFECYCLE, Actor, Address, Handoff, Stage, Status
 from domain.proofs import Proof
 from domain.records import Activation, Effect, HandoffRecord, Rivals, Work
-from domain.roles import ROLE_TO_DECIDE
+from domain.roles import ROLE_TO_DECIDE, require
 from domain.signals import DECISIONS, Signal, SignalName
+from domain.wire import canonical_json
 from lifecycle import saving
-from store import activations, handoffs, projects, requests
+from store import activations, handoffs, policy, projects, requests
 from store.transaction import Tx
 
 
-def by_person(
-    tx: Tx, address: Address, status: Status, user_id: str, note: str | None, step_of: str | None = None
-) -> Handoff:
+def by_person(tx: Tx, address: Address, decision: Decision, step_of: str | None = None) -> Handoff:
     """A decision that lost is not refused here, so that the expiry which beat it commits."""
-    projects.lock_as(tx, address.project_id, user_id, ROLE_TO_DECIDE)
+    tx.lock(address.project_id)
     return views.handoff(
-        _decide(tx, handoffs.at(tx, address), status, Actor.user(user_id), note, "api", step_of)
+        _decide(tx, seen_by(tx, handoffs.at(tx, address), decision.actor), decision, step_of)
     )
 
 
@@ -32,7 +32,16 @@ def withdraw_by_engine(tx: Tx, address: Address, note: str | None) -> Handoff:
     handoff = handoffs.at(tx, address)
     # A manual offer's `fromAgent` is only derived: that agent neither made it nor withdrew it.
     actor = ENGINE if handoff.manual else Actor.agent(handoff.from_agent)
-    return views.handoff(_decide(tx, handoff, Status.WITHDRAWN, actor, note, "api", None))
+    return views.handoff(_decide(tx, handoff, Decision(Status.WITHDRAWN, actor, "api", note), None))
+
+
+def seen_by(tx: Tx, handoff: HandoffRecord, actor: Actor) -> HandoffRecord:
+    """With what the rules ask about the person who acts, who must still be a developer."""
+    if actor.kind != "user":
+        return handoff
+    people = {**handoff.people, **policy.people(tx, handoff.facts, [actor.id])}
+    require(people[actor.id].role, ROLE_TO_DECIDE)
+    return replace(handoff, people=people)
 
 
 def retry_handoff(tx: Tx, address: Address, user_id: str, note: str | None) -> Handoff:
@@ -64,13 +73,15 @@ def by_signals(tx: Tx, workflow_id: str, signals: Sequence[Signal], secret: str)
 
 def _take_signal(tx: Tx, handoff: HandoffRecord, signal: Signal, proof: Proof | None) -> None:
     user_id, status = proof.sub if proof else signal.argument.user_id, DECISIONS.get(signal.name)
-    if user_id and (handoff.status, handoff.decided_by) == (status, Actor.user(user_id)):
+    revision, context = (proof.revision, proof.context) if proof else (None, None)
+    if user_id and context is None and decisions.is_recorded(handoff, status, Actor.user(user_id)):
         return  # Saying again what is recorded changes nothing, whoever says it.
     try:
         role = projects.role_in(tx, handoff.facts.project_id, proof.sub) if proof else None
         actor, note, via = proofs.sender(signal, proof, role, handoff.facts.now)
         if status:
-            decided = _decide(tx, handoff, status, actor, note, via, handoff.workflow_id)
+            decision = Decision(status, actor, via, note, revision, context)
+            decided = _decide(tx, seen_by(tx, handoff, actor), decision, handoff.workflow_id)
             decisions.require_decided(decided, status, actor)
         elif signal.name == SignalName.STOP:
             saving.save(tx, endings.stop(handoff, actor, note), step_of=handoff.workflow_id)
@@ -81,23 +92,21 @@ def _take_signal(tx: Tx, handoff: HandoffRecord, signal: Signal, proof: Proof | 
         saving.save(tx, [lifecycle.log(handoff, EventType.DECISION_REFUSED, LIFECYCLE, **why)])
 
 
-def _decide(
-    tx: Tx,
-    handoff: HandoffRecord,
-    status: Status,
-    actor: Actor,
-    note: str | None,
-    via: Via,
-    step_of: str | None,
-) -> HandoffRecord:
+def _decide(tx: Tx, handoff: HandoffRecord, decision: Decision, step_of: str | None) -> HandoffRecord:
     handoff, rivals = saving.up_to_date(tx, handoff, step_of), Rivals()
     if (agent := tx.pipeline.resolve(handoff.to_agent)) != handoff.to_agent:
         _, rivals = saving.rivals(tx, handoff.facts.project_id, handoff.facts.session_id, agent, handoff.task)
-    return saving.apply(tx, handoff, decisions.decide(handoff, status, actor, note, via, rivals), step_of)
+    wanted = decision.context if decision.status == Status.ACCEPTED else None
+    amends = wanted is not None and canonical_json(wanted) != canonical_json(
+        handoffs.context_of(tx, handoff.id)
+    )
+    return saving.apply(tx, handoff, decisions.decide(handoff, decision, rivals, amends=amends), step_of)
 
 
 def _retry(tx: Tx, work: Work, actor: Actor, note: str | None) -> list[Effect]:
     failed, facts, rivals = work.activation, work.facts, Rivals()
     if failed and failed.agent and failed.stage == Stage.FAILED:
+        if failed.handoff_id:
+            approvals.check_retry(seen_by(tx, handoffs.get(tx, failed.handoff_id), actor), actor)
         _, rivals = saving.rivals(tx, facts.project_id, facts.session_id, failed.agent, failed.task, failed)
     return rules.retry(work, actor, note, rivals)

@@ -1,18 +1,12 @@
-"""Recording an offer and, in a transaction after that, judging it once for each request."""
+"""Recording an offer, by an agent or a person."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 from uuid import UUID, uuid4
 
-import structlog
-
-from domain import auto_accept, decisions, endings, lifecycle, offers, views
-from domain.auto_accept import ProjectFacts, Reason
+from domain import auto_accept, decisions, endings, offers, views
 from domain.errors import Refusal
-from domain.events import EventType
 from domain.handoffs import (
-    AUTO_ACCEPT,
     Actor,
     Address,
     ManualOfferAnswer,
@@ -28,11 +22,8 @@ from domain.roles import ROLE_TO_DECIDE
 from domain.wire import canonical_json
 from domain.workflows import handoff_workflow_id
 from lifecycle import ending, saving
-from store import activations, backlog, events, handoffs, projects, repositories, requests, unlisted
-from store.database import Database, DatabaseUnavailable
+from store import activations, events, handoffs, policy, projects, requests, unlisted
 from store.transaction import Tx
-
-log = structlog.get_logger()
 
 Offered = tuple[OfferRequest, HandoffRecord | None]
 
@@ -55,7 +46,7 @@ def by_agent(tx: Tx, request_id: UUID, offer: Offer, step_of: str | None = None)
         if handoff.status != Status.OFFERED:  # An offer that completed its maker, sent again.
             verdict = handoff.verdict or verdict
         request = OfferRequest(id=request_id, handoff_id=handoff.id, outcome=outcome, verdict=verdict)
-    _keep(tx, request)
+    keep(tx, request)
     return request, handoff
 
 
@@ -79,7 +70,8 @@ def by_person(
     whence: dict[str, Any] = {"project_id": project_id, "session_id": session_id, "from_agent": source}
     offer = Offer.model_construct(**whence, **vars(manual.model_copy(update={"to_agent": target})))
     handoff, outcome = _place(tx, uuid4(), offer, Actor.user(user_id), None)
-    return ManualOfferAnswer(**vars(views.handoff(handoff)), outcome=outcome)
+    policy.note_requester(tx, session_id, user_id)
+    return ManualOfferAnswer(**vars(views.handoff(handoffs.get(tx, handoff.id))), outcome=outcome)
 
 
 def _place(
@@ -115,7 +107,7 @@ def _completed_by(tx: Tx, offer: Offer, source: Activation) -> HandoffRecord:
 
 
 def _says_nothing_new(tx: Tx, offer: Offer, earlier: HandoffRecord) -> bool:
-    context = None if offer.context is None else handoffs.context_of(tx, earlier.id)
+    context = None if offer.context is None else handoffs.context_of(tx, earlier.id, as_offered=True)
     return offers.says_nothing_new(offer, earlier, context)
 
 
@@ -135,60 +127,7 @@ def answer(request: OfferRequest, handoff: HandoffRecord | None) -> OfferAnswer:
     return views.answer(handoff, request.outcome, request.verdict)
 
 
-async def judge(
-    database: Database, project_id: UUID, request_id: UUID, step_of: str | None = None
-) -> Offered:
-    """If the attempt breaks, that is the verdict, and the offer waits for a person."""
-    try:
-        return await database.write(_judge_once, project_id, request_id, step_of, _weigh)
-    except DatabaseUnavailable:
-        raise
-    except Exception as error:
-        log.exception("auto_accept.broke", handoff_id=str(request_id))
-        cause = f"The automatic accept broke with {type(error).__name__}; the service's log has the details."
-
-    def broke(tx: Tx, handoff: HandoffRecord) -> Verdict:
-        saving.save(
-            tx,
-            [lifecycle.log(handoff, EventType.AUTO_ACCEPT_FAILED, AUTO_ACCEPT, origem="infra", error=cause)],
-        )
-        return Verdict.no(Reason.BROKE)
-
-    return await database.write(_judge_once, project_id, request_id, step_of, broke)
-
-
-def _judge_once(
-    tx: Tx,
-    project_id: UUID,
-    request_id: UUID,
-    step_of: str | None,
-    reach: Callable[[Tx, HandoffRecord], Verdict],
-) -> Offered:
-    tx.lock(project_id)
-    request, handoff = as_it_stands(tx, requests.get(tx, request_id))
-    if request.verdict or not handoff:
-        return request, handoff
-    handoff = saving.up_to_date(tx, handoff, step_of)
-    verdict = reach(tx, handoff)
-    _keep(tx, request := request.model_copy(update={"verdict": verdict}))
-    handoff = handoff.after(effects := decisions.judged(handoff, verdict))
-    saving.save(tx, effects, step_of=step_of, first=handoff if handoff.id == request_id else None)
-    return request, handoff
-
-
-def _weigh(tx: Tx, handoff: HandoffRecord) -> Verdict:
-    project_id = handoff.facts.project_id
-    repository = repositories.get(tx, project_id) if handoff.facts.has_repository else None
-    project = ProjectFacts(
-        coverage=backlog.coverage_tally(tx, project_id),
-        repository_provider=repository.provider if repository else None,
-        has_git_connection=repositories.has_connection(tx, project_id),
-        opener_role=projects.role_in(tx, project_id, handoff.facts.opener),
-    )
-    return auto_accept.judge(handoff, project)
-
-
-def _keep(tx: Tx, request: OfferRequest) -> None:
+def keep(tx: Tx, request: OfferRequest) -> None:
     requests.put(tx, request)
     if request.verdict:
         about = {"handoffId": str(request.handoff_id), **request.verdict.model_dump()}

@@ -24,6 +24,8 @@ def save(tx: Tx, effects: Sequence[Effect], *, step_of: str | None = None, first
                 handoffs.add(tx, handoff, context)
             case records.Context(activation, context) if context is not None:
                 activations.attach(tx, activation.id, context=context)
+            case records.Amendment(handoff, context):
+                handoffs.amend(tx, handoff.id, context)
             case records.Output(activation, output) if output is not None:
                 activations.attach(tx, activation.id, output=output)
             case records.Log(Facts(session_id=UUID() as session_id), type, actor, payload):

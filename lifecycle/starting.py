@@ -3,26 +3,29 @@
 from uuid import UUID, uuid4
 
 from domain import activations as rules
-from domain import execution
+from domain import approvals, execution
 from domain.errors import Refusal
 from domain.handoffs import Actor, Kind
 from domain.offers import DirectStart
 from domain.records import Activation, Effect
 from domain.roles import ROLE_TO_DECIDE, Role
-from lifecycle import saving
-from store import activations, backlog, handoffs, projects, repositories, sessions
+from lifecycle import deciding, saving
+from store import activations, backlog, handoffs, policy, projects, repositories, sessions
 from store.transaction import Tx
 
 
 def agent(
     tx: Tx, project_id: UUID, session_id: UUID, typed: str, asked: DirectStart, user_id: str
 ) -> Activation:
-    agent, id = tx.pipeline.resolve(typed), uuid4()
+    agent, id, user = tx.pipeline.resolve(typed), uuid4(), Actor.user(user_id)
     projects.lock_as(tx, project_id, user_id, ROLE_TO_DECIDE)
     accepted = handoffs.last_accepted(tx, project_id, session_id, agent, asked.task)
     last = accepted.activation if accepted else None
     facts, rivals = saving.rivals(tx, project_id, session_id, agent, asked.task, last)
-    started, effects = rules.start_agent(facts, id, agent, asked, Actor.user(user_id), last, rivals)
+    started, effects = rules.start_agent(facts, id, agent, asked, user, last, rivals)
+    if accepted and effects and started.handoff_id:  # It is a retry.
+        approvals.check_retry(deciding.seen_by(tx, accepted, user), user)
+    policy.note_requester(tx, session_id, user_id)
     saving.save(tx, effects, first=started if started.id == id else None)
     return started
 

@@ -3,7 +3,7 @@
 import base64
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, TypeVar
 from urllib.parse import urlsplit
 
 from platformdirs import user_data_path
@@ -12,6 +12,8 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from domain.errors import explain
 from service.failure import Failure
+
+T = TypeVar("T")
 
 
 def _http_url(value: str) -> str:
@@ -173,7 +175,7 @@ class Settings(BaseSettings):
         return value
 
 
-def checked(argument: str, kind: TypeAdapter[str], typed: str) -> str:
+def checked(argument: str, kind: TypeAdapter[T], typed: str) -> T:
     try:
         return kind.validate_python(typed)
     except ValidationError as error:

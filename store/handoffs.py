@@ -14,7 +14,7 @@ from domain.records import Facts, HandoffRecord, Rivals, Work
 from domain.repositories import Repository
 from domain.wire import Page
 from domain.workflows import is_handoff_workflow
-from store import activations, projects, schema, sessions
+from store import activations, policy, projects, schema, sessions
 from store.paging import Window, page
 from store.transaction import Row, Tx, as_columns, is_any_of
 
@@ -36,7 +36,7 @@ LEFT_NOBODY_AT_WORK = sa.and_(
 ROWS = (
     sa.select(
         *(column.label(f"its_{column.name}") for column in activations.COLUMNS),
-        *(column for column in _h if column.name != "context"),
+        *(column for column in _h if column.name not in ("context", "offered_context")),
         *sessions.fact_columns(_h.project_id),
     )
     .join_from(schema.handoffs, schema.sessions, schema.sessions.c.id == _h.session_id)
@@ -44,10 +44,13 @@ ROWS = (
 )
 _this = _h.id == sa.bindparam("handoff")
 _BY_ID = ROWS.where(_this)
+_WHOLE = _BY_ID.add_columns(_h.context, _h.offered_context)
 _CONTEXT = sa.select(_h.context).where(_this)
+_as_offered = sa.case((_h.revision > 1, _h.offered_context), else_=_h.context)
+_OFFERED_CONTEXT = sa.select(_as_offered).where(_this)
 _INSERT, _UPDATE = sa.insert(schema.handoffs), sa.update(schema.handoffs).where(_this)
 _MAY_CHANGE = {"status", "decided_by", "decided_at", "note", "verdict", "replaced_by", "remind_at"}
-_MAY_CHANGE |= {"completes", "dismissed", "updated_at"}
+_MAY_CHANGE |= {"approvals", "revision", "completes", "dismissed", "updated_at"}
 
 
 def _in_scope(scope: Scope, columns: Any, agent: sa.ColumnElement[str]) -> sa.ColumnElement[bool]:
@@ -103,7 +106,9 @@ class OpenWorkflow(NamedTuple):
 def from_row(tx: Tx, row: Row) -> HandoffRecord:
     facts = sessions.facts_in(tx, row)
     latest = activations.record(dict(zip(_ITS, row, strict=False)), facts) if row.its_id else None
-    return _RECORD.validate_python(row._asdict() | {"facts": facts, "activation": latest})
+    approvers = [each["actor"]["id"] for each in row.approvals if row.status == Status.OFFERED]
+    people = policy.people(tx, facts, approvers) if approvers else {}
+    return _RECORD.validate_python(row._asdict() | {"facts": facts, "activation": latest, "people": people})
 
 
 def _first_of(tx: Tx, query: sa.Executable, **values: Any) -> HandoffRecord | None:
@@ -120,10 +125,14 @@ def get(tx: Tx, handoff_id: UUID) -> HandoffRecord:
 
 
 def at(tx: Tx, address: Address) -> HandoffRecord:
-    found = find(tx, address.id)
-    if found is None or (found.facts.project_id, found.facts.session_id, found.id) != address:
+    return from_row(tx, _row_at(tx, _BY_ID, address))
+
+
+def _row_at(tx: Tx, query: sa.Executable, address: Address) -> Row:
+    row = tx.first(query, handoff=address.id)
+    if row is None or (row.project_id, row.session_id, row.id) != address:
         raise NotFound("handoff")
-    return found
+    return row
 
 
 def completing(tx: Tx, activation_id: UUID) -> HandoffRecord | None:
@@ -165,9 +174,21 @@ def rivals(
     )
 
 
-def context_of(tx: Tx, handoff_id: UUID) -> dict[str, Any] | None:
-    context: dict[str, Any] | None = tx.scalar(_CONTEXT, handoff=handoff_id)
+def context_of(tx: Tx, handoff_id: UUID, *, as_offered: bool = False) -> dict[str, Any] | None:
+    context: dict[str, Any] | None = tx.scalar(
+        _OFFERED_CONTEXT if as_offered else _CONTEXT, handoff=handoff_id
+    )
     return context
+
+
+def whole(tx: Tx, address: Address) -> tuple[HandoffRecord, dict[str, Any] | None, dict[str, Any] | None]:
+    """With its context and the one before any amendment, in one statement: that revision's, and no later."""
+    row = _row_at(tx, _WHOLE, address)
+    return from_row(tx, row), row.context, row.offered_context
+
+
+def amend(tx: Tx, handoff_id: UUID, context: dict[str, Any] | None) -> None:
+    tx.execute(_UPDATE.values(offered_context=_as_offered), handoff=handoff_id, context=context)
 
 
 def add(tx: Tx, handoff: HandoffRecord, context: dict[str, Any] | None) -> None:

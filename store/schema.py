@@ -198,6 +198,11 @@ handoffs = Table(
     Column("decided_at", Time),
     Column("note", Text),
     Column("completes", Uuid),
+    Column("approval", Json),
+    _required("approvals", Json, default="'[]'"),
+    _required("revision", Integer, default="1"),
+    # What `context` was before the first amendment.
+    Column("offered_context", Json),
     *_shared_by_offers_and_activations(),
     Column("verdict", Json),
     Column("replaced_by", Uuid),
@@ -227,10 +232,21 @@ handoffs = Table(
         "project_id",
         where=f"completes IS NOT NULL AND NOT dismissed AND status IN {tuple(map(str, UNACCEPTED))}",
     ),
+    _partial(
+        "handoffs_accepted", "session_id", "to_agent", "from_agent", "decided_at", where="status = 'accepted'"
+    ),
     Index("handoffs_by_position", "position"),
     Index("handoffs_by_status", "status", "position"),
     Index("handoffs_by_project", "project_id", "to_agent"),
     Index("handoffs_by_session", "session_id", "position"),
+)
+
+# Who made a manual offer or a direct start.
+requesters = Table(
+    "requesters",
+    metadata,
+    Column("session_id", Uuid, ForeignKey("sessions.id"), primary_key=True),
+    Column("user_id", Text, primary_key=True),
 )
 
 unlisted_agents = Table(

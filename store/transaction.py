@@ -104,5 +104,10 @@ def upsert(table: Table, changing: Iterable[str]) -> Insert:
 
 
 def as_columns(record: object, names: Container[str] | ColumnCollection[str, Any]) -> dict[str, Any]:
-    chosen = ((name, value) for name, value in vars(record).items() if name in names)
-    return {name: value.model_dump() if isinstance(value, BaseModel) else value for name, value in chosen}
+    return {name: _plain(value) for name, value in vars(record).items() if name in names}
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, tuple):
+        return list(map(_plain, value))
+    return value.model_dump() if isinstance(value, BaseModel) else value

@@ -43,8 +43,12 @@ def _waits_for(work: WorkflowState) -> str:
     handoff = work.answer
     if handoff and work.state == Status.OFFERED:
         until = f" It expires at {handoff.expires_at:%Y-%m-%d %H:%M:%S} UTC." if handoff.expires_at else ""
+        whom, why = (
+            messages.whom(handoff.approvals_needed, handoff.approvals),
+            messages.why_it_waits(handoff.verdict),
+        )
         return (
-            f"Waits for a person, because {messages.why_it_waits(handoff.verdict)}.{until} "
+            f"Waits for {whom}, because {_as_text(why)}.{until} "
             "Signal `accept` or `reject` with the output of `handoff sign`, or signal `withdraw`."
         )
     if work.state == Stage.PROVISIONING:

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from datetime import timedelta
+from itertools import accumulate
 from typing import Any
 
 from pydantic import ValidationError
@@ -24,7 +25,7 @@ _EFFECT: dict[str, Any] = _STEP | {
     "heartbeat_timeout": timedelta(seconds=8),
 }
 
-_SIGNALS_PER_STEP = 50
+_SIGNALS_PER_STEP, _BYTES_PER_STEP = 50, 250_000
 # History events after which the workflow continues as new. That would cut a call to the engine short,
 # so one in flight gets more room.
 _LONG_HISTORY = 500
@@ -143,7 +144,9 @@ class Run:
 
     async def _catch_up(self, longest_history: int = _LONG_HISTORY) -> None:
         while self._has_news():
-            signals, self._inbox = self._inbox[:_SIGNALS_PER_STEP], self._inbox[_SIGNALS_PER_STEP:]
+            sizes = accumulate(len(each.model_dump_json()) for each in self._inbox[:_SIGNALS_PER_STEP])
+            count = sum(size <= _BYTES_PER_STEP for size in sizes) or 1
+            signals, self._inbox = self._inbox[:count], self._inbox[count:]
             self._stale = False
             await (self.record(Step.APPLY_SIGNALS, signals) if signals else self.record(Step.REFRESH))
         info = workflow.info()

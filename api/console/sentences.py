@@ -3,8 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
+from domain import messages
 from domain.events import EventType
-from domain.handoffs import AUTO_ACCEPT, ENGINE, LIFECYCLE, OPERATOR, Actor, Criterion
+from domain.handoffs import AUTO_ACCEPT, ENGINE, LIFECYCLE, OPERATOR, Actor, Criterion, Verdict
 from domain.offers import NO_AGENT_YET
 from domain.pipeline import Pipeline
 
@@ -34,6 +35,8 @@ def effect(target: str, will_provision: bool) -> str:
 
 
 def grounds(criterion: Criterion, on_behalf_of: str) -> str:
+    if criterion.conditions:
+        return f"On behalf of {on_behalf_of}, because these were true: {'; '.join(criterion.conditions)}"
     rules, covered = criterion.rules, criterion.covered
     if rules == 0:
         backlog = "the pipeline asks for no business rules"
@@ -71,6 +74,13 @@ def tell(pipeline: Pipeline, type: str, actor: Actor, payload: Mapping[str, Any]
             return f"A newer offer to {target} replaced the one that was waiting.", None
         case EventType.SUPERSEDED:
             return f"The offer to {target} lapsed, because {target} was started.", None
+        case EventType.APPROVED:
+            return f"{who} approved the handoff to {target}, which needs more approvals.", note
+        case EventType.AMENDED:
+            return f"{who} amended the context of the handoff to {target}.", None
+        case EventType.AUTO_ACCEPT_DECLINED:
+            why = messages.why_it_waits(Verdict.model_validate({"aceito": False, **payload}))
+            return f"The offer to {target} was not accepted automatically.", f"{why[0].upper()}{why[1:]}."
         case EventType.AUTO_ACCEPT_FAILED:
             return f"The automatic accept failed, so the offer to {target} waits for a person.", error
         case EventType.DECISION_REFUSED:

@@ -19,7 +19,7 @@ from domain.offers import AgentOffer, Offer, OfferRequest
 from domain.repositories import Repository
 from domain.wire import ErrorText, Json, Note, Page
 from lifecycle import backlog as writing
-from lifecycle import deciding, ending, offering
+from lifecycle import deciding, ending, judging, offering
 from store import backlog, events, repositories, sessions
 from store.transaction import Tx
 
@@ -56,7 +56,7 @@ async def offer_handoff(engine: Engine, session_id: SessionId, body: AgentOffer)
     if offered is None:
         offered = await engine.database.read(offering.repeated, request.id)
     if offered[1] and not offered[0].verdict:
-        offered = await offering.judge(engine.database, body.project_id, request.id)
+        offered = await judging.judge(engine.database, body.project_id, request.id)
     answer, request = offering.answer(*offered), offered[0]
     return await settled(
         engine, answer.id, answer, lambda tx: offering.answer(*offering.as_it_stands(tx, request))

@@ -4,6 +4,7 @@ from typing import Annotated
 from uuid import UUID
 
 from fastapi import APIRouter, Query
+from pydantic import Field, StrictInt
 
 from api import waiting
 from api.access import AnyUser, HandoffId, Participant, SessionDeveloper, SessionViewer, check_participant
@@ -11,10 +12,11 @@ from api.inputs import ByCursor, WithNote, note_of
 from api.openapi import KEYED, WAITS
 from api.waiting import Waiting, settled
 from domain import decisions, views
+from domain.decisions import Decision
 from domain.handoffs import Actor, Address, Handoff, HandoffDetail, ManualOfferAnswer, Stage, Status
 from domain.offers import ManualOffer
 from domain.roles import Role
-from domain.wire import Page
+from domain.wire import JsonObject, Page
 from lifecycle import deciding, ending, offering
 from store import handoffs
 
@@ -24,19 +26,24 @@ _IN_SESSION = "/projects/{projectId}/sessions/{sessionId}/handoffs"
 _ID_PREFIX = r"^(-?[0-9a-fA-F]){0,32}-?$"
 
 
+class Accept(WithNote):
+    revision: StrictInt | None = Field(None, description="The one that you saw. Needed once it is above 1.")
+    context: JsonObject | None = Field(None, description="Replaces the offer's, and drops earlier approvals.")
+
+
 @router.post(_IN_SESSION + "/{handoffId}/accept", status_code=201, openapi_extra=WAITS)
 async def accept_handoff(
-    user: SessionDeveloper, handoff_id: HandoffId, body: WithNote | None = None
+    user: SessionDeveloper, handoff_id: HandoffId, body: Accept | None = None
 ) -> Handoff:
     """Answers once the stage is `active` or `failed`, or after 5 s with the stage that it has reached."""
-    return await _act(user, handoff_id, Status.ACCEPTED, body)
+    return await _decide(user, handoff_id, Status.ACCEPTED, body or Accept())
 
 
 @router.post(_IN_SESSION + "/{handoffId}/reject", status_code=201)
 async def reject_handoff(
     user: SessionDeveloper, handoff_id: HandoffId, body: WithNote | None = None
 ) -> Handoff:
-    return await _act(user, handoff_id, Status.REJECTED, body)
+    return await _decide(user, handoff_id, Status.REJECTED, body or WithNote())
 
 
 @router.post(_IN_SESSION + "/{handoffId}/retry", status_code=201, openapi_extra=WAITS)
@@ -58,10 +65,12 @@ async def stop_handoff(
     return await user.database.write(ending.stop_handoff, address, user.id, note_of(body))
 
 
-async def _act(user: Participant, handoff_id: UUID, status: Status, body: WithNote | None) -> Handoff:
-    address = Address(user.project_id, user.session_id, handoff_id)
-    handoff = await user.database.write(deciding.by_person, address, status, user.id, note_of(body))
-    decisions.require_decided(handoff, status, Actor.user(user.id))
+async def _decide(user: Participant, handoff_id: UUID, status: Status, body: WithNote) -> Handoff:
+    decision = Decision(status, Actor.user(user.id), "api", **vars(body))
+    handoff = await user.database.write(
+        deciding.by_person, Address(user.project_id, user.session_id, handoff_id), decision
+    )
+    decisions.require_decided(handoff, status, decision.actor)
     return await _settled(user, handoff)
 
 

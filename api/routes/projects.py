@@ -32,6 +32,7 @@ class WithRole(Wire):
 class AddressableAgent(Wire):
     id: str
     name: str
+    description: str | None
     kind: Literal["solo", "lead"]
     needs_repository: bool
     starts_without_handoff: bool
@@ -103,6 +104,7 @@ async def list_agents(user: AnyUser) -> list[AddressableAgent]:
         AddressableAgent(
             id=agent,
             name=pipeline.name_of(agent),
+            description=described.description,
             kind=described.kind,
             needs_repository=agent in pipeline.repository_agents,
             starts_without_handoff=described.starts_without_handoff,

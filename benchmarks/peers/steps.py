@@ -3,11 +3,12 @@
 from activities import steps
 from activities.engine import Engine
 from activities.volume import Volume
-from domain.handoffs import Address, Handoff, OfferAnswer, Status
+from domain.decisions import Decision
+from domain.handoffs import Actor, Address, Handoff, OfferAnswer, Status
 from domain.offers import Offer
 from domain.wire import Wire
 from domain.workflows import WorkflowState, handoff_id_of
-from lifecycle import deciding, offering
+from lifecycle import deciding, judging, offering
 from store.database import Database
 
 # Nobody retries a failed handoff here.
@@ -37,12 +38,15 @@ class Steps:
     async def judge(self, workflow_id: str, offer: Offer) -> OfferAnswer:
         request_id = handoff_id_of(workflow_id)
         return offering.answer(
-            *await offering.judge(self._database, offer.project_id, request_id, workflow_id)
+            *await judging.judge(self._database, offer.project_id, request_id, workflow_id)
         )
 
     async def record_accept(self, workflow_id: str, accept: Accept) -> Handoff:
         return await self._database.write(
-            deciding.by_person, accept.address, Status.ACCEPTED, accept.user_id, None, workflow_id
+            deciding.by_person,
+            accept.address,
+            Decision(Status.ACCEPTED, Actor.user(accept.user_id), "api"),
+            workflow_id,
         )
 
     async def provision(self, workflow_id: str) -> OfferAnswer:

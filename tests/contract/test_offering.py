@@ -7,7 +7,7 @@ from tests.support.project import ASYNC, at_once, ok, refusal
 HANDOFF_FIELDS = {
     *("id", "projectId", "sessionId", "fromAgent", "toAgent", "artifactId", "status", "stage", "decidedBy"),
     *("note", "lastError", "aceiteAutomatico", "willProvision", "expiresAt", "workflowId", "createdAt"),
-    *("updatedAt", "task", "activationId", "decidedAt"),
+    *("updatedAt", "task", "activationId", "decidedAt", "approvals", "approvalsNeeded", "revision"),
 }
 
 

@@ -22,7 +22,7 @@ requires = []
 [[auto_accept]]
 from = "planner"
 to = "worker"
-requires = []
+max_in_a_row = 0
 
 [agents.writer]
 starts_without_handoff = true

@@ -27,7 +27,7 @@ from domain.offers import Offer
 from domain.repositories import Location
 from domain.roles import Role
 from domain.signals import Signal
-from lifecycle import backlog, deciding, ending, offering, steps
+from lifecycle import backlog, deciding, ending, judging, offering, steps
 from service import pipeline_file
 from store import activations, events, handoffs, projects, sessions
 from store.database import Database
@@ -61,7 +61,7 @@ class LifeCycle(RuleBasedStateMachine):
     def __init__(self, runner, database):
         super().__init__()
         self.run = run = lambda *work: runner.run(database.write(*work))
-        self.judge = lambda request: runner.run(offering.judge(database, self.project, request.id))
+        self.judge = lambda request: runner.run(judging.judge(database, self.project, request.id))
         workspace = run(projects.create_workspace, "w", "ann")
         self.project = run(projects.create_project, workspace.id, "p", "ann").id
         for user, role in (("a", Role.DEVELOPER), ("b", Role.DEVELOPER), ("viewer", Role.VIEWER)):
@@ -76,7 +76,11 @@ class LifeCycle(RuleBasedStateMachine):
             return self.signal(handoff, {"accepted": "accept", "rejected": "reject"}[status], user)
         try:
             if status:
-                after = self.run(deciding.by_person, self.address(handoff), status, user, None)
+                after = self.run(
+                    deciding.by_person,
+                    self.address(handoff),
+                    decisions.Decision(status, Actor.user(user), "api"),
+                )
                 decisions.require_decided(after, status, Actor.user(user))
             else:
                 self.run(deciding.retry_handoff, self.address(handoff), user, None)

@@ -9,11 +9,13 @@ import pytest
 
 from domain import activations as rules
 from domain import decisions
+from domain.decisions import Decision
 from domain.errors import Refusal
 from domain.handoffs import ENGINE, Actor, Status
 from domain.offers import Offer
 from domain.pipeline_check import parse_pipeline
-from domain.records import Activation, Facts, Log, Notify, Rivals
+from domain.records import Activation, Facts, Log, Notify, Person, Rivals
+from domain.roles import Role
 
 PIPELINE = parse_pipeline((files("domain") / "default_pipeline.toml").read_text())
 NOW = datetime(2030, 1, 1, tzinfo=UTC)
@@ -28,7 +30,10 @@ def request(to="staff", source="po", **more):
 
 
 def offering(to="staff", by=PO, replaces=None, facts=FACTS, **more):
-    return decisions.offer(facts, request(to, **more), id := uuid4(), f"handoff-{id}", by, replaces)
+    handoff, effects = decisions.offer(
+        facts, request(to, **more), id := uuid4(), f"handoff-{id}", by, replaces
+    )
+    return replace(handoff, people=dict.fromkeys(("ann", "bob"), Person(Role.DEVELOPER))), effects
 
 
 def offered(to="staff", **more):
@@ -36,7 +41,7 @@ def offered(to="staff", **more):
 
 
 def decided(handoff, status, by=ANN):
-    return handoff.after(decisions.decide(handoff, status, by, None, "api", NO_RIVALS))
+    return handoff.after(decisions.decide(handoff, Decision(status, by, "api", None), NO_RIVALS))
 
 
 def accepted(to="staff", **more):

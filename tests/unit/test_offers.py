@@ -8,6 +8,7 @@ import pytest
 from domain import auto_accept, decisions, messages, offers
 from domain.auto_accept import ProjectFacts
 from domain.backlog import Tally
+from domain.decisions import Decision
 from domain.handoffs import AUTO_ACCEPT, LIFECYCLE, OPERATOR, Status, Verdict
 from domain.records import Rivals
 from domain.roles import Role
@@ -145,20 +146,20 @@ def test_only_the_offers_own_agent_in_its_own_session_has_it_judged(other):
     [(Status.ACCEPTED, ANN), (Status.REJECTED, ANN), (Status.WITHDRAWN, PO), (Status.WITHDRAWN, OPERATOR)],
 )
 def test_a_decision_is_logged_and_announced_once(status, by):
-    effects = decisions.decide(handoff := offered(), status, by, "Why", "api", NO_RIVALS)
+    effects = decisions.decide(handoff := offered(), Decision(status, by, "api", "Why"), NO_RIVALS)
     after = handoff.after(effects)
     assert (after.status, after.decided_by, after.note) == (status, by, "Why")
     assert (entry(effects).actor, entry(effects).payload["via"]) == (by, "api")
     assert logged(effects) == notified(effects) == [f"handoff.{status}"]
-    assert decisions.decide(after, status, by, None, "api", NO_RIVALS) == []
+    assert decisions.decide(after, Decision(status, by, "api", None), NO_RIVALS) == []
     decisions.require_decided(after, status, by)
 
 
 @pytest.mark.parametrize(
     ("status", "by"),
     [
-        (Status.ACCEPTED, PO),
-        (Status.ACCEPTED, OPERATOR),
+        (Status.REJECTED, PO),
+        (Status.REJECTED, OPERATOR),
         (Status.REJECTED, AUTO_ACCEPT),
         (Status.EXPIRED, ANN),
     ],
@@ -172,7 +173,7 @@ def test_the_table_stops_a_transition_by_the_wrong_hand(status, by):
     ("status", "by"), [(Status.ACCEPTED, BOB), (Status.REJECTED, ANN), (Status.WITHDRAWN, None)]
 )
 def test_the_first_decision_wins(status, by):
-    assert decisions.decide(accepted(), status, by or PO, None, "api", NO_RIVALS) == []
+    assert decisions.decide(accepted(), Decision(status, by or PO, "api", None), NO_RIVALS) == []
     assert refusal(decisions.require_decided, accepted(), status, by) == "handoff_not_offered"
 
 
@@ -196,6 +197,6 @@ def test_a_waiting_offer_gets_one_reminder():
 
 def test_an_offer_made_under_an_old_spelling_starts_the_agent_that_it_now_means():
     handoff, rival = offered("Dev Lead"), offered("dev-lead")
-    effects = decisions.decide(handoff, Status.ACCEPTED, ANN, None, "api", Rivals(pending=rival))
+    effects = decisions.decide(handoff, Decision(Status.ACCEPTED, ANN, "api", None), Rivals(pending=rival))
     assert [(each.agent, each.stage) for each in activations(effects)] == [("dev-lead", "provisioning")]
     assert rival.after(effects).status == "superseded"

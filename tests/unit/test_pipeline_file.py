@@ -42,7 +42,7 @@ def mistakes(text):
             "agents.editor.startsWithoutHandoff",
             "'starts_without_handoff'?",
         ),
-        (TWO + "colour = 1", "agents.editor.colour", "the keys here are name, kind, subagents"),
+        (TWO + "colour = 1", "agents.editor.colour", "the keys here are name, description, kind"),
         (TWO + "[offer]", "offer", "did you mean 'offers'?"),
         (TWO + 'needs_repository = ["writer"]', "agents.editor.needs_repository", "at the top of the file"),
         ("remind_after_seconds = 5\n" + TWO, "remind_after_seconds", "it belongs under offers"),
@@ -72,7 +72,23 @@ def mistakes(text):
         (TWO + rule(source="nobody"), "auto_accept[0].from", "'nobody' is not under [agents]"),
         (TWO + rule(target="Writer"), "auto_accept[0].to", "cannot offer to itself"),
         (TWO + LEAD + rule(target="desk-1"), "auto_accept[0].to", "name its lead, 'desk'"),
-        (TWO + rule() + rule("Writer"), "auto_accept[1]", "an earlier rule already names"),
+        (TWO + rule() + 'when = "contxt.a == 1"', "auto_accept[0].when", "did you mean 'context'?"),
+        (TWO + rule() + 'when = ["true", "context.a = 1"]', "auto_accept[0].when[1]", "at character 11"),
+        (TWO + rule() + 'when = "session.createdby == 1"', "auto_accept[0].when", "'session.createdBy'?"),
+        (TWO + rule() + 'when = "amount <= 100"', "auto_accept[0].when", "there are context, task"),
+        (TWO + rule() + 'when = "size(task) + 1"', "auto_accept[0].when", "must be true or false"),
+        (TWO + rule() + 'when = ""', "auto_accept[0].when", "is not valid CEL"),
+        (TWO + rule() + "when = true", "auto_accept[0].when", "a list in square brackets"),
+        (TWO + rule() + "max_in_a_row = -1", "auto_accept[0].max_in_a_row", "greater than or equal to 0"),
+        (TWO + 'offers_to = ["writr"]', "agents.editor.offers_to[0]", "did you mean 'writer'?"),
+        (TWO + "offers_to = []\n" + rule("editor", "writer"), "auto_accept[0].to", "could never apply"),
+        (TWO + "approval = {count = 0}", "agents.editor.approval.count", "greater than or equal to 1"),
+        (TWO + 'approval = {count = "2"}', "agents.editor.approval.count", "a whole number"),
+        (TWO + 'approval = {role = "viewer"}', "agents.editor.approval.role", "developer, maintainer, owner"),
+        (TWO + "approval = {cuont = 2}", "agents.editor.approval.cuont", "did you mean 'count'?"),
+        (TWO + "count = 2", "agents.editor.count", "belongs under agents.ID.approval"),
+        (TWO + "starts_without_handoff = true\napproval = {}", "agents.editor.approval", "skips it"),
+        (TWO + 'scope = "sesion"', "agents.editor.scope", "did you mean 'session'?"),
         (TWO + rule(requires='["rules_coverd"]'), "auto_accept[0].requires[0]", "mean 'rules_covered'?"),
         (TWO + rule().replace("requires = []", ""), "auto_accept[0].requires", "or [] for none"),
         (TWO + rule().replace('to = "editor"', ""), "auto_accept[0].to", "is missing"),
@@ -149,7 +165,7 @@ def test_an_id_is_the_same_in_any_case_width_and_composition():
 
 
 def test_a_subagent_may_be_the_source_of_a_rule():
-    assert parse_pipeline(TWO + LEAD + rule("desk-1")).conditions_for("desk-1", "editor") == frozenset()
+    assert parse_pipeline(TWO + LEAD + rule("desk-1")).rules_for("Desk 1", "editor")
 
 
 def test_no_source_but_the_default_file_and_the_demo_names_an_agent():

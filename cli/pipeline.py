@@ -1,0 +1,56 @@
+"""Showing, checking and trying out a pipeline file, with no server."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from domain.pipeline import Pipeline
+
+app = typer.Typer(help="Show, check or try out a pipeline file.", no_args_is_help=True, rich_markup_mode=None)
+
+
+@app.command()
+def show() -> None:
+    """Print the pipeline in force, as a file to start your own from."""
+    from service import pipeline_file
+    from service.home import load_settings
+
+    path = load_settings().pipeline
+    pipeline_file.load(path)
+    print(pipeline_file.read_text(path), end="")
+
+
+@app.command()
+def check(file: Path) -> None:
+    """Name the key and the cause of each mistake in FILE."""
+    pipeline = _checked(file)
+    print(f"{file} is valid. Agents: {len(pipeline.agents)}. Auto-accept rules: {len(pipeline.auto_accept)}.")
+
+
+@app.command()
+def test(
+    file: Path,
+    source: Annotated[str, typer.Option("--from", help="The offering agent.")],
+    target: Annotated[str, typer.Option("--to", help="The agent that is offered to.")],
+    context: Annotated[str | None, typer.Option(metavar="JSON", help="The offer's context.")] = None,
+    task: str | None = None,
+) -> None:
+    """Say whether FILE would accept this offer with no click, and which rule or condition decides."""
+    from cli.trial import try_offer
+
+    print(try_offer(_checked(file), source, target, context, task))
+
+
+def _checked(file: Path) -> "Pipeline":
+    from domain.pipeline_check import InvalidPipeline, parse_pipeline
+    from service import pipeline_file
+
+    try:
+        return parse_pipeline(pipeline_file.read_text(file))
+    except InvalidPipeline as invalid:
+        for mistake in invalid.mistakes:
+            print(f"{file}: {mistake}", file=sys.stderr)
+        raise typer.Exit(1) from None

@@ -1,0 +1,96 @@
+"""Judging an offer: once for each request, in a transaction after the offer's own."""
+
+from collections.abc import Callable, Collection
+from functools import partial
+from typing import NamedTuple
+from uuid import UUID
+
+import structlog
+
+from domain import auto_accept, conditions, decisions, lifecycle
+from domain.auto_accept import ProjectFacts, Reason
+from domain.events import EventType
+from domain.handoffs import AUTO_ACCEPT, Verdict
+from domain.records import HandoffRecord
+from lifecycle import isolated, offering, saving
+from lifecycle.offering import Offered
+from store import backlog, policy, projects, repositories, requests
+from store.database import Database, DatabaseUnavailable
+from store.transaction import Tx
+
+log = structlog.get_logger()
+
+
+class _Costly(NamedTuple):
+    """Conditions that must not be evaluated under the lock, or on a thread that other projects need."""
+
+    expressions: list[str]
+    inputs: conditions.Inputs
+
+
+async def judge(
+    database: Database, project_id: UUID, request_id: UUID, step_of: str | None = None
+) -> Offered:
+    """If the attempt breaks, that is the verdict, and the offer waits for a person."""
+
+    async def judged(reach: Callable[[Tx, HandoffRecord], Verdict | _Costly]) -> Offered:
+        outcome = await database.write(_once, project_id, request_id, step_of, reach)
+        if isinstance(outcome, _Costly):
+            return await judged(partial(_weigh, holding=await isolated.evaluate(project_id, *outcome)))
+        return outcome
+
+    try:
+        return await judged(_weigh)
+    except DatabaseUnavailable:
+        raise
+    except Exception as error:
+        log.exception("auto_accept.broke", handoff_id=str(request_id))
+        return await judged(partial(_broke, type(error).__name__))
+
+
+def _once(
+    tx: Tx,
+    project_id: UUID,
+    request_id: UUID,
+    step_of: str | None,
+    reach: Callable[[Tx, HandoffRecord], Verdict | _Costly],
+) -> Offered | _Costly:
+    tx.lock(project_id)
+    request, handoff = offering.as_it_stands(tx, requests.get(tx, request_id))
+    if request.verdict or not handoff:
+        return request, handoff
+    handoff = saving.up_to_date(tx, handoff, step_of)
+    if isinstance(verdict := reach(tx, handoff), _Costly):
+        return verdict
+    offering.keep(tx, request := request.model_copy(update={"verdict": verdict}))
+    handoff = handoff.after(effects := decisions.judged(handoff, verdict))
+    saving.save(tx, effects, step_of=step_of, first=handoff if handoff.id == request_id else None)
+    return request, handoff
+
+
+def _weigh(tx: Tx, handoff: HandoffRecord, holding: Collection[str] | None = None) -> Verdict | _Costly:
+    project_id, rules = handoff.facts.project_id, auto_accept.rules_of(handoff)
+    expressions = auto_accept.expressions_of(rules)
+    if expressions and holding is None:
+        inputs = policy.condition_inputs(tx, handoff)
+        if conditions.may_be_costly(expressions, inputs):
+            return _Costly(expressions, inputs)
+        holding = set(conditions.holding(expressions, inputs))
+    repository = repositories.get(tx, project_id) if handoff.facts.has_repository else None
+    limit = max((rule.max_in_a_row for rule in rules), default=0)
+    project = ProjectFacts(
+        coverage=backlog.coverage_tally(tx, project_id),
+        repository_provider=repository.provider if repository else None,
+        has_git_connection=repositories.has_connection(tx, project_id),
+        opener_role=projects.role_in(tx, project_id, handoff.facts.opener),
+        holding=holding or (),
+        in_a_row=policy.automatic_in_a_row(tx, handoff, limit) if limit else 0,
+    )
+    return auto_accept.judge(handoff, project)
+
+
+def _broke(error: str, tx: Tx, handoff: HandoffRecord) -> Verdict:
+    cause = f"The automatic accept broke with {error}; the service's log has the details."
+    event = lifecycle.log(handoff, EventType.AUTO_ACCEPT_FAILED, AUTO_ACCEPT, origem="infra", error=cause)
+    saving.save(tx, [event])
+    return Verdict.no(Reason.BROKE)
