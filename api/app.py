@@ -11,7 +11,18 @@ from api import errors, openapi
 from api.body_limit import BodyLimit
 from api.console import files, signing_in
 from api.console import routes as console
-from api.routes import activations, engine, events, execution, git, handoffs, health, projects, sessions
+from api.routes import (
+    activations,
+    agents,
+    engine,
+    events,
+    execution,
+    git,
+    handoffs,
+    health,
+    projects,
+    sessions,
+)
 from api.services import Services
 
 
@@ -28,7 +39,7 @@ def create_app(services: Services) -> FastAPI:
     app.state.services = services
     app.state.stream_readers = asyncio.Semaphore(events.STREAM_READERS)
     errors.install(app)
-    for routes in (engine, handoffs, activations, events, sessions, projects, git, execution, health):
+    for routes in (engine, handoffs, activations, events, sessions, projects, agents, git, execution, health):
         app.include_router(routes.router)
     for routes in (console, signing_in, files):
         app.include_router(routes.router)

@@ -20,6 +20,7 @@ OFFER_ANSWER = "Answer to an offer that waits"
 ACCEPT_ANSWER = "Answer to an async accept"
 MEASURES = (OFFER_TO_ENGINE, ACCEPT_TO_ENGINE, OFFER_ANSWER, ACCEPT_ANSWER)
 
+_ASYNC = {"Prefer": "respond-async"}
 _ACTIVE = "SELECT count(*) FROM activations WHERE handoff_id = ANY(%(ids)s::uuid[]) AND stage = 'active'"
 _REPOSITORIES = "SELECT count(*) FROM project_repositories"
 
@@ -67,10 +68,19 @@ class Driver:
             f"/internal/sessions/{place.session}/handoffs", self.as_engine, body, expected
         )
 
+    async def judged(self, place: Place, to: str, context: object) -> float:
+        """Returns, once the agent is active, how long it took to be told of the automatic accept."""
+        body = {"projectId": str(place.project), "fromAgent": "po", "toAgent": to, "context": context}
+        headers, began = self.as_engine | _ASYNC, time.monotonic()
+        handoff = await self._post(f"/internal/sessions/{place.session}/handoffs", headers, body, "accepted")
+        took = time.monotonic() - began
+        await self._told(handoff)
+        return took
+
     async def accept(self, handoff: dict[str, Any], waits: bool = True) -> float:
         """Returns, once the agent is active, when the engine was told or, if not `waits`, when we were."""
         path = "/projects/{projectId}/sessions/{sessionId}/handoffs/{id}/accept".format_map(handoff)
-        headers = self.as_user if waits else self.as_user | {"Prefer": "respond-async"}
+        headers = self.as_user if waits else self.as_user | _ASYNC
         handoff = await self._post(path, headers, None, "accepted")
         answered = time.monotonic()
         told = await self._told(handoff)

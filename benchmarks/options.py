@@ -14,8 +14,8 @@ def _size(default: int, quick: int, meaning: str) -> Any:
 class Options:
     only: tuple[str, ...] = ()
     parts: tuple[str, ...] = PARTS
-    rounds: int = _size(6, 1, "compare, loaded: turns that each contender gets")
-    samples: int = _size(17, 2, "compare, loaded: samples of each latency in a turn")
+    rounds: int = _size(6, 1, "compare, conditions, loaded: turns that each contender gets")
+    samples: int = _size(17, 2, "compare, conditions, loaded: samples of each latency in a turn")
     burst: int = _size(64, 16, "compare: handoffs in a turn at 16 in flight; 0 leaves the rate out")
     warm_up: int = _size(16, 1, "compare, loaded: unmeasured handoffs before the first turn")
     waiting: int = _size(10_000, 50, "loaded: offers that wait")

@@ -1,4 +1,4 @@
-"""Markdown, on standard output. WorkflowState goes to standard error."""
+"""Markdown, on standard output. Progress goes to standard error."""
 
 import math
 import sys

@@ -29,8 +29,8 @@ from service.settings import Settings
 ROOT = Path(__file__).parent.parent
 HANDOFF = str(Path(sys.executable).with_name("handoff"))
 _PEER = (sys.executable, "-m", "benchmarks.peers")
-# Drained means that this long has passed with under a tenth of a core in use.
 USER = "ana"
+# Drained means that this long has passed with under a tenth of a core in use.
 _QUIET_SECONDS = 0.02
 
 
@@ -129,9 +129,9 @@ class Processes:
 
 
 class System(Processes):
-    def __init__(self, folder: Path, name: str, engine: Engine) -> None:
+    def __init__(self, folder: Path, name: str, engine: Engine, **settings: Any) -> None:
         keys = {key: secrets.token_hex() for key in ("service_token", "jwt_secret", "signal_secret")}
-        super().__init__(folder, engine_url=engine.url, admins=USER, **keys)
+        super().__init__(folder, engine_url=engine.url, admins=USER, **keys, **settings)
         self.name = name
         self.contender = CONTENDERS[name]
         self.engine = engine
@@ -207,11 +207,13 @@ def _mebibytes(processes: Iterable[subprocess.Popen[bytes]]) -> float:
 
 
 @asynccontextmanager
-async def running(*names: str) -> AsyncIterator[list[System]]:
+async def running(*names: str, **settings: Any) -> AsyncIterator[list[System]]:
     async with AsyncExitStack() as exits:
         engine = await exits.enter_async_context(Engine().running())
         folders = [Path(exits.enter_context(tempfile.TemporaryDirectory(prefix="bench-"))) for _ in names]
-        systems = [System(folder, name, engine) for folder, name in zip(folders, names, strict=True)]
+        systems = [
+            System(folder, name, engine, **settings) for folder, name in zip(folders, names, strict=True)
+        ]
         migrating = asyncio.Lock()
         starting = (system.start(exits, migrating) for system in systems)
         for outcome in await asyncio.gather(*starting, return_exceptions=True):

@@ -3,14 +3,15 @@
 import asyncio
 from uuid import UUID
 
-from pydantic import Json, TypeAdapter
+from pydantic import TypeAdapter
 
+from cli.arguments import context_of
 from domain import auto_accept, conditions, offers
 from domain.backlog import Tally
 from domain.errors import Refusal
 from domain.pipeline import ApprovalRule, Pipeline
 from domain.roles import Role
-from domain.wire import AgentId, Identifier, JsonObject
+from domain.wire import AgentId, Identifier
 from lifecycle import isolated
 from service.failure import Failure
 from service.settings import checked
@@ -21,8 +22,7 @@ _NOWHERE = str(UUID(int=0))
 def try_offer(pipeline: Pipeline, source: str, target: str, context: str | None, task: str | None) -> str:
     source = pipeline.resolve(checked("--from", TypeAdapter(AgentId), source))
     target = pipeline.resolve(checked("--to", TypeAdapter(AgentId), target))
-    if context is not None:
-        checked("--context", TypeAdapter(Json[JsonObject | None]), context)
+    context_of(context)
     try:
         offers.check_agents_target(pipeline, source, target)
     except Refusal as refusal:

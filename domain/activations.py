@@ -10,7 +10,7 @@ from domain.errors import Conflict, InvalidInput, Refusal
 from domain.events import EventType
 from domain.handoffs import ENGINE, OPERATOR, PROVISIONER, Actor, Kind, Stage
 from domain.offers import DirectStart
-from domain.records import Activation, Context, Effect, Facts, Observation, Rivals, Work
+from domain.records import ENGINE_SAID, Activation, Context, Effect, Facts, Observation, Rivals, Work
 from domain.repositories import BOOTSTRAP_STEPS, MAX_PROVISION_FAILURES
 
 
@@ -60,7 +60,7 @@ def retry(work: Work, actor: Actor, note: str | None, rivals: Rivals) -> list[Ef
     decisions.require_open(work.facts)
     failed = work.activation
     if failed is None or failed.stage != Stage.FAILED:
-        if failed and failed.retried_by == actor:
+        if failed and failed.retried_by == actor and failed.stage != Stage.STOPPED:
             return []
         raise Conflict(
             "handoff_not_failed", f"Only what has failed can be retried, and this is {work.state}."
@@ -146,7 +146,7 @@ def fail_start(activation: Activation, by: Actor, error: str, engine_said: str =
     refused = by == ENGINE
     failed = replace(
         at(activation, Stage.FAILED, awaits_retry=refused and activation.handoff_id is not None),
-        last_error=f"{error} {engine_said}".strip(),
+        last_error=error + ENGINE_SAID + engine_said if engine_said else error,
         unanswered=not refused and activation.may_have_reached_the_engine,
     )
     if activation.agent:

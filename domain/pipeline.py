@@ -100,6 +100,9 @@ class Pipeline(_Section):
         known = self.agents.get(agent)
         return known.name if known and known.name else agent
 
+    def description_of(self, agent: str) -> str | None:
+        return described.description if (described := self.agents.get(self.resolve(agent))) else None
+
     def lead_of(self, agent: str) -> str | None:
         if agent in self.agents:
             return None

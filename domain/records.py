@@ -12,6 +12,9 @@ from domain.pipeline import ApprovalRule, Pipeline, Scope
 from domain.roles import Role
 from domain.workflows import job_workflow_id
 
+# In an error, what follows this is the engine's own text.
+ENGINE_SAID = " It said: "
+
 
 @dataclass(frozen=True)
 class Facts:

@@ -1,6 +1,7 @@
 """Records as callers, receivers of notifications and workflows see them."""
 
-from typing import Any
+from dataclasses import replace
+from typing import Any, TypeVar, cast
 
 from domain import approvals, lifecycle, messages
 from domain.handoffs import (
@@ -14,8 +15,10 @@ from domain.handoffs import (
     Status,
     Verdict,
 )
-from domain.records import Activation, HandoffRecord, Work
+from domain.records import ENGINE_SAID, Activation, HandoffRecord, Work
 from domain.workflows import WorkflowState
+
+_W = TypeVar("_W", bound=Work)
 
 
 def _fields(record: HandoffRecord) -> dict[str, Any]:
@@ -64,8 +67,18 @@ def for_the_engine(work: Work) -> dict[str, Any]:
     return {"fromAgent": work.from_agent, "artifactId": work.artifact_id, "approvals": work.approvals}
 
 
+def _for_outsiders(work: _W) -> _W:
+    """An engine's refusal may quote the context, so only those who may read that get its words."""
+    latest = work.activation
+    if latest is None or latest.last_error is None or latest.ending:
+        return work
+    latest = replace(latest, last_error=latest.last_error.partition(ENGINE_SAID)[0])
+    return cast(_W, latest if isinstance(work, Activation) else replace(work, activation=latest))
+
+
 def notification(work: Work) -> dict[str, Any]:
     """A direct start has no handoff."""
+    work = _for_outsiders(work)
     shown = handoff(work).model_dump(mode="json") if isinstance(work, HandoffRecord) else None
     data = {"handoff": shown, "message": messages.describe(work)}
     if latest := work.activation:
@@ -90,7 +103,7 @@ def workflow_state(work: Work) -> WorkflowState:
             "agent": work.to_agent,
             "needs_judging": work.needs_judging,
             "wake_at": min(alarms, default=None),
-            "answer": answer(work),
+            "answer": answer(_for_outsiders(work)),
         }
     return WorkflowState(
         workflow_id=work.workflow_id,

@@ -8,13 +8,13 @@ from uuid import UUID
 
 from api.access import Participant, User
 from api.console import sentences
-from domain import messages, views
+from domain import approvals, messages, views
 from domain.handoffs import AUTO_ACCEPT, OPERATOR, Address, Handoff, Stage, Status
 from domain.lifecycle import LIVE
 from domain.records import HandoffRecord
 from domain.roles import ROLE_TO_DECIDE, Role, suffices
 from domain.wire import Page, Wire
-from store import activations, console, handoffs, projects
+from store import activations, console, handoffs, policy, projects
 from store.paging import Window
 from store.transaction import Tx
 
@@ -31,6 +31,9 @@ class Card(Wire):
     standing: str
     # What accepting will do.
     effect: str | None
+    target_description: str | None
+    # Who has approved, where it takes more than one.
+    approved_by: str | None
     # Why it was accepted with no click.
     grounds: str | None
     decider: str | None
@@ -70,6 +73,7 @@ def card(tx: Tx, user: User, shown: console.Shown, role: Role | None) -> Card:
     handoff, facts, target = views.handoff(record), record.facts, pipeline.name_of(record.to_agent)
     criterion = handoff.verdict.criterion if handoff.verdict else None
     first = [Stage.PROVISIONING] if record.to_agent in pipeline.repository_agents else []
+    several = len(handoff.approvals) + handoff.approvals_needed > 1
     workflow = (
         f"/namespaces/{quote(services.temporal_namespace, '')}/workflows/{quote(record.workflow_id, '')}"
     )
@@ -81,7 +85,9 @@ def card(tx: Tx, user: User, shown: console.Shown, role: Role | None) -> Card:
         target=target,
         manual=record.manual,
         standing=messages.describe(record),
-        effect=sentences.effect(target, handoff.will_provision) if record.status == Status.OFFERED else None,
+        effect=_effect(handoff, target),
+        target_description=pipeline.description_of(record.to_agent),
+        approved_by=sentences.approvers(handoff.approvals) if several else None,
         grounds=sentences.grounds(criterion, facts.opener) if criterion else None,
         decider=sentences.name_of(pipeline, handoff.decided_by) if handoff.decided_by else None,
         outcome=_outcome(tx, record),
@@ -92,8 +98,14 @@ def card(tx: Tx, user: User, shown: console.Shown, role: Role | None) -> Card:
         workflow_url=services.temporal_ui_url and services.temporal_ui_url + workflow,
         needs_a_person=record.status == Status.OFFERED or shown.needs_attention,
         has_repository=facts.has_repository,
-        actions=_actions(tx, shown, role) if facts.session_open else [],
+        actions=_actions(tx, shown, user.id, role) if facts.session_open else [],
     )
+
+
+def _effect(handoff: Handoff, target: str) -> str | None:
+    if handoff.approvals_needed > 1:
+        return f"It takes {handoff.approvals_needed} more approvals to start {target}."
+    return sentences.effect(target, handoff.will_provision) if handoff.approvals_needed else None
 
 
 def _failed_at(handoff: HandoffRecord) -> Stage | None:
@@ -123,12 +135,14 @@ def _outcome(tx: Tx, handoff: HandoffRecord) -> str | None:
     return f"{handoff.status.capitalize()} by {who}"
 
 
-def _actions(tx: Tx, shown: console.Shown, role: Role | None) -> list[str]:
+def _actions(tx: Tx, shown: console.Shown, user_id: str, role: Role | None) -> list[str]:
     """The controls to show. The routes that they call have the last word."""
     handoff, actions = shown.handoff, []
-    if suffices(role, ROLE_TO_DECIDE):
-        actions += ["accept", "reject"] if handoff.state == Status.OFFERED else []
+    if suffices(role, approvals.role_needed(handoff)):
+        if handoff.state == Status.OFFERED:
+            actions += ["accept", "reject"] if _can_approve(tx, handoff, user_id) else ["reject"]
         actions += ["retry"] if _can_be_retried(tx, shown) else []
+    if suffices(role, ROLE_TO_DECIDE):
         actions += ["stop"] if handoff.state in LIVE else ["dismiss"] if shown.needs_attention else []
     # The last agent that needs the repository is the one after whom execution comes.
     leads_to_execution = handoff.to_agent in handoff.facts.pipeline.repository_agents[-1:]
@@ -136,6 +150,15 @@ def _actions(tx: Tx, shown: console.Shown, role: Role | None) -> list[str]:
     if leads_to_execution and stands and handoff.facts.has_repository and suffices(role, Role.MAINTAINER):
         actions.append("activate")
     return actions
+
+
+def _can_approve(tx: Tx, handoff: HandoffRecord, user_id: str) -> bool:
+    if approvals.rule_of(handoff) is None:
+        return True
+    has_approved = any(each.actor.id == user_id for each in handoff.approvals)
+    if has_approved and not approvals.suffice(handoff):
+        return False
+    return approvals.counts(handoff, policy.people(tx, handoff.facts, [user_id])[user_id])
 
 
 def _can_be_retried(tx: Tx, shown: console.Shown) -> bool:

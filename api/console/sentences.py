@@ -1,11 +1,11 @@
 """Events, criteria and effects in plain words. How a handoff stands is `domain.messages`' to say."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from domain import messages
 from domain.events import EventType
-from domain.handoffs import AUTO_ACCEPT, ENGINE, LIFECYCLE, OPERATOR, Actor, Criterion, Verdict
+from domain.handoffs import AUTO_ACCEPT, ENGINE, LIFECYCLE, OPERATOR, Actor, Approval, Criterion, Verdict
 from domain.offers import NO_AGENT_YET
 from domain.pipeline import Pipeline
 
@@ -32,6 +32,10 @@ def source_name(pipeline: Pipeline, from_agent: str, manual: bool) -> str:
 
 def effect(target: str, will_provision: bool) -> str:
     return f"Accepting {'creates the repository, then ' if will_provision else ''}starts {target}."
+
+
+def approvers(approvals: Iterable[Approval]) -> str | None:
+    return ", ".join(each.actor.id + (f" (“{each.note}”)" if each.note else "") for each in approvals) or None
 
 
 def grounds(criterion: Criterion, on_behalf_of: str) -> str:

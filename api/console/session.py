@@ -23,6 +23,7 @@ class Target(Wire):
 
     id: str
     name: str
+    description: str | None
     preview: str
     # The session in which it is already active or on its way.
     busy_in: UUID | None
@@ -93,6 +94,7 @@ def _targets(tx: Tx, session: Session) -> list[Target]:
         Target(
             id=agent,
             name=pipeline.name_of(agent),
+            description=described.description,
             preview=preview(agent, pipeline.name_of(agent)),
             busy_in=live.get(agent),
             starts_without_handoff=described.starts_without_handoff,

@@ -1,6 +1,6 @@
-"""Workspaces, projects, members and the agent catalogue."""
+"""Workspaces, projects and members."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
 from fastapi import APIRouter, Path
 
@@ -27,15 +27,6 @@ class Named(Wire):
 
 class WithRole(Wire):
     role: Role
-
-
-class AddressableAgent(Wire):
-    id: str
-    name: str
-    description: str | None
-    kind: Literal["solo", "lead"]
-    needs_repository: bool
-    starts_without_handoff: bool
 
 
 @router.post("/workspaces", status_code=201, openapi_extra=KEYED)
@@ -94,20 +85,3 @@ async def get_project(user: Viewer) -> Project:
 @router.get("/projects/{projectId}/coverage")
 async def get_coverage(user: Viewer) -> Coverage:
     return await user.database.read(backlog.coverage, user.project_id)
-
-
-@router.get("/agents")
-async def list_agents(user: AnyUser) -> list[AddressableAgent]:
-    """The agents that a person may address."""
-    pipeline = user.database.pipeline
-    return [
-        AddressableAgent(
-            id=agent,
-            name=pipeline.name_of(agent),
-            description=described.description,
-            kind=described.kind,
-            needs_repository=agent in pipeline.repository_agents,
-            starts_without_handoff=described.starts_without_handoff,
-        )
-        for agent, described in pipeline.agents.items()
-    ]

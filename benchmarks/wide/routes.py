@@ -29,7 +29,7 @@ _READS = (
     *(_H, _H + "?waitFor=decided"),
     *(
         f"{_IS}/{rest}?projectId={{projectId}}"
-        for rest in ("handoffs/{handoffId}", "events", "coverage", "repository")
+        for rest in ("handoffs/{handoffId}", "events", "coverage", "repository", "agents")
     ),
     *(f"/console{rest}" for rest in ("/me", "/inbox", _P, _P + "/provisioning", _S, _S + "/timeline", _H)),
 )

@@ -62,14 +62,19 @@ async def serve(project_id: UUID, session_id: UUID, agent: str) -> None:
             "handoff",
             version=version("handoff"),
             instructions=f"You are the agent {agent}. These tools pass your work to another agent.",
-            on_list_tools=_list,
+            on_list_tools=lambda *_: _list(tools),
             on_call_tool=lambda _, call: _call(tools, call),
         )
         await server.run(reading, writing, server.create_initialization_options())
 
 
-async def _list(*_: object) -> types.ListToolsResult:
-    return types.ListToolsResult(tools=[tool.listed(name) for name, tool in TOOLS.items()])
+async def _list(tools: Tools) -> types.ListToolsResult:
+    listed = {name: tool.listed(name) for name, tool in TOOLS.items()}
+    if targets := await tools.targets():
+        lines = (f"- {each['id']}: {each['description'] or each['name']}" for each in targets)
+        offer = listed["offer_handoff"]
+        offer.description = "\n".join([f"{offer.description} You may offer to:", *lines])
+    return types.ListToolsResult(tools=list(listed.values()))
 
 
 async def _call(tools: Tools, call: types.CallToolRequestParams) -> types.CallToolResult:

@@ -1,5 +1,6 @@
 """What the three tools do, over the engine's HTTP routes. The arguments' docstrings are for the model."""
 
+from contextlib import suppress
 from uuid import UUID, uuid4
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -43,9 +44,17 @@ class Tools:
         self._api = api
         self._agent = agent
         self._project_id = str(project_id)
-        self._handoffs = f"/internal/sessions/{session_id}/handoffs"
+        self._session = f"/internal/sessions/{session_id}"
+        self._handoffs = f"{self._session}/handoffs"
         # The keys of requests whose answer never came, so that repeating one cannot act twice.
         self._unanswered: dict[str, str] = {}
+
+    async def targets(self) -> list[Json]:
+        """None while Handoff is away: the tools are listed all the same, and a call says what is wrong."""
+        with suppress(Failure):
+            where = {"projectId": self._project_id, "fromAgent": self._agent}
+            return list(await self._api.get(f"{self._session}/agents", **where))
+        return []
 
     async def offer(self, arguments: OfferArguments) -> Json:
         body = {

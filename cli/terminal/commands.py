@@ -39,9 +39,17 @@ def show(id: Id, as_json: AsJson = False) -> None:
 
 
 @app.command()
-def accept(id: Id, note: Note = None, as_json: AsJson = False) -> None:
-    """Accept an offer, and wait a few seconds for its agent to start."""
-    _act("accept", id, note, as_json)
+def accept(
+    id: Id,
+    note: Note = None,
+    context: Annotated[str | None, typer.Option(metavar="JSON", help="Replaces the offer's context.")] = None,
+    revision: Annotated[int | None, typer.Option(help="The one that you read. Needed above 1.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Accept or approve an offer, and wait a few seconds for its agent to start."""
+    from cli.arguments import context_of
+
+    _act("accept", id, note, as_json, context=context_of(context), revision=revision)
 
 
 @app.command()
@@ -62,7 +70,7 @@ def stop(id: Id, note: Note = None, as_json: AsJson = False) -> None:
     _act("stop", id, note, as_json)
 
 
-def _act(action: str, id: str, note: str | None, as_json: bool) -> None:
+def _act(action: str, id: str, note: str | None, as_json: bool, **more: object) -> None:
     from cli.terminal import handoffs
 
-    handoffs.run(lambda api: handoffs.act(api, action, id, note, as_json))
+    handoffs.run(lambda api: handoffs.act(api, action, id, {"note": note, **more}, as_json))

@@ -52,9 +52,9 @@ async def show(api: ApiClient, typed: str, as_json: bool) -> None:
         output.print_card(await api.get(f"/console{path}"))
 
 
-async def act(api: ApiClient, action: str, typed: str, note: str | None, as_json: bool) -> None:
+async def act(api: ApiClient, action: str, typed: str, body: Json, as_json: bool) -> None:
     path = await _path_of(api, typed)
-    handoff = await api.post(f"{path}/{action}", {"note": note})
+    handoff = await api.post(f"{path}/{action}", body)
     if as_json:
         output.print_json(handoff)
     else:

@@ -66,7 +66,7 @@ def print_inbox(cards: Sequence[Json]) -> None:
             _line(f"{card['source']} → {card['target']}{task}"),
             _span(-_seconds_until(handoff["createdAt"])),
             _deadline(handoff) or "-",
-            _line(f"{_trouble(handoff)} {_next(card, id)}"),
+            _line(f"{_trouble(handoff) or _approved(card)} {_next(card, id)}"),
         )
     _print(table)
 
@@ -78,9 +78,18 @@ def _trouble(handoff: Json) -> str:
     return f"{error}." if error[-1:].isalnum() else error
 
 
+def _approved(card: Json) -> str:
+    names = ", ".join(each["actor"]["id"] for each in card["handoff"]["approvals"])
+    return f"Approved by {names}." if card["approvedBy"] else ""
+
+
 def _next(card: Json, id: str) -> str:
-    if card["effect"] or not card["needsAPerson"]:
-        return card["effect"] or ""
+    if not card["needsAPerson"]:
+        return ""
+    if card["effect"]:
+        revision = card["handoff"]["revision"]
+        amended = f" It was amended: read it, then accept with `--revision {revision}`." * (revision > 1)
+        return f"{card['effect']}{amended}"
     if card["handoff"]["stage"] == "failed":
         return f"Run `handoff retry {id}`, or dismiss it with `handoff stop {id}`."
     return f"It left nobody at work. Hand the work on, or dismiss it with `handoff stop {id}`."
@@ -90,11 +99,13 @@ def print_card(card: Json) -> None:
     handoff = card["handoff"]
     facts = {
         "ID": handoff["id"],
+        "Agent": card["targetDescription"],
         "Task": handoff["task"],
         "State": _state(handoff),
         "Standing": card["standing"],
         "Next": _next(card, handoff["id"]),
         "Grounds": card["grounds"],
+        "Approved by": card["approvedBy"],
         "Decided by": card["decider"],
         "Note": handoff["note"],
         "Last error": handoff["lastError"],

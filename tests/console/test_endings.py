@@ -46,6 +46,22 @@ def test_stop_asks_first_and_then_reaches_the_engine(visit, project):
     assert eventually(lambda: project.stops)[0].body["activationId"] == handoff["activationId"]
 
 
+def test_dismiss_does_not_stop_a_run_that_began_since_the_page_was_drawn(visit, project):
+    failed = project.activate()
+    ok(project.report(failed, "fail", error="No"))
+    page = visit(project.owner, project.session)
+
+    def after_a_retry(route):
+        ok(project.decide("retry", failed))
+        route.continue_()
+
+    page.route("**/stop", after_a_retry)
+    with page.expect_response("**/stop"):
+        button(card(page, failed), "Dismiss").click()
+
+    assert project.read(failed)["stage"] == "active"
+
+
 def test_a_failed_agent_and_a_dead_end_need_attention_until_they_are_dismissed(visit, project):
     failed = project.activate("qa")
     ok(project.report(failed, "fail", error="Traceback\n" * 100 + "The cause"))

@@ -90,6 +90,8 @@ def test_a_failed_agent_is_retried_under_a_new_id_and_its_late_report_changes_no
     assert refusal(project.report(first, "complete")) == (409, "activation_ended")
     assert [each["stage"] for each in project.activations()] == ["failed", "active"]
     assert project.stops == []
+    ok(project.decide("stop", first))
+    assert refusal(project.decide("retry", first)) == (409, "handoff_not_failed")
 
 
 def test_an_old_round_is_not_retried_after_a_newer_one(project):
@@ -263,7 +265,7 @@ def test_the_engines_refusal_is_quoted_without_the_token_and_stays_out_of_the_ev
 
     failed = ok(project.decide("accept", project.offer()))
 
-    said = failed["lastError"].removeprefix("The engine refused the start with HTTP 422. ")
+    said = failed["lastError"].removeprefix("The engine refused the start with HTTP 422. It said: ")
     assert (len(said), said[:11], token[:6] in said) == (500, "é [token] x", False)
     assert project.events("agent.activation_failed")[0]["payload"]["error"].endswith("HTTP 422.")
 

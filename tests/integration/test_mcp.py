@@ -86,6 +86,8 @@ def test_there_are_three_tools_and_none_accepts_or_chooses_who_calls(shared):
         "withdraw_handoff": ["handoff_id", "note"],
     }
     assert all(tool.description for tool in tools.values())
+    offering = tools["offer_handoff"].description
+    assert "\n- ux-designer: UX Designer" in offering and "\n- po:" not in offering
     with pytest.raises(MCPError, match="No tool 'accept_handoff'"):
         model.call("accept_handoff")
 

@@ -1,6 +1,7 @@
 """What a webhook's receiver is sent, checked with the Standard Webhooks library."""
 
 import base64
+import json
 import secrets
 import threading
 import time
@@ -168,6 +169,18 @@ def test_a_failure_is_sent_and_so_is_the_start_after_a_retry(receiver, project):
 
     assert [body["type"] for body in bodies] == [OFFERED, ACCEPTED, "agent.activation_failed", ACTIVATED]
     assert "could not be started" in bodies[2]["data"]["message"]
+
+
+def test_an_engine_that_quotes_the_context_shows_it_to_neither_receivers_nor_temporal(receiver, project):
+    project.engine_answers(lambda call: (422, {}, json.dumps(call.body["context"]).encode()))
+    offer = project.offer(context={"secret": "plans"})
+
+    assert "plans" in ok(project.decide("accept", offer))["lastError"]
+
+    workflow = Workflow.of(project, offer)
+    eventually(lambda: workflow.state()["stage"] == "failed")
+    outside = json.dumps([received(receiver, project, offer), workflow.state()])
+    assert "HTTP 422." in outside and "plans" not in outside
 
 
 ENDS = {

@@ -111,6 +111,9 @@ def test_an_agent_offers_only_to_those_that_its_section_names(project):
     refused = project.try_offer("deploy", "triage")
     assert (*refusal(refused), refused.json()["agents"]) == (400, "target_not_allowed", ["billing"])
     assert project.get("/agents")[0]["description"].startswith("Reads the request")
+    for source, first in (("Triage", "billing"), ("billing", "triage")):
+        targets = ok(project.engine_get("agents", fromAgent=source))
+        assert (targets[0]["id"], len(targets) == 1) == (first, source == "Triage")
 
 
 def test_any_rule_of_a_pair_accepts_and_otherwise_the_first_ones_reason_is_given(project):
@@ -135,7 +138,7 @@ def test_a_costly_condition_fails_closed_and_holds_up_no_other_project(stack, pr
 
         assert not all(each.done() for each in offers)
         assert [each.result()["aceiteAutomatico"]["condition"] for each in offers] == [COSTLY] * 2
-    assert service.children() == []
+    eventually(lambda: not service.children())
 
 
 def test_a_loop_under_rules_stops_for_a_person_whose_accept_starts_the_count_again(project):
@@ -386,7 +389,7 @@ def test_the_pages_trial_prints_what_the_page_shows(tmp_path):
 
 def test_a_pipeline_with_no_condition_does_not_load_the_library():
     check = (
-        "import sys, service.api, service.worker; from service import pipeline_file; pipeline_file.load(None);"
-        "print('cel_expr_python' in sys.modules)"
+        "import sys, service.api, service.worker, service.pipeline_file as file;"
+        "file.load(None); print('cel_expr_python' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", check], capture_output=True, text=True).stdout == "False\n"

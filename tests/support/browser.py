@@ -13,6 +13,9 @@ from playwright.sync_api import sync_playwright
 _FLAGS = [
     "--disable-background-networking",
     "--disable-component-update",
+    # Each window would load its address bar as two web pages. This replaces Playwright's own list.
+    "--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,SpareRendererForSitePerProcess,"
+    "MediaRouter,DialMediaRouteProvider,OptimizationHints,Translate,HttpsUpgrades,PaintHolding",
     "--disable-gpu",
     "--disable-quic",
     "--disable-sync",

@@ -97,8 +97,11 @@ export function handoffCard(view, card, { withPlace, highlighted, onClear } = {}
       "div",
       { class: "body" },
       view.problem(handoff.id),
+      card.targetDescription && h("p", { class: "muted" }, theirs(card.targetDescription)),
       handoff.task && h("p", { class: "task" }, "Task: ", theirs(handoff.task)),
       h("p", { class: "standing", "aria-live": "polite" }, card.standing),
+      card.approvedBy && h("p", { class: "grounds" }, "Approved by ", theirs(card.approvedBy)),
+      handoff.revision > 1 && notice("info", `A person amended the context. This is revision ${handoff.revision}.`),
       leftNobodyAtWork(card) && notice("warn", "That left nobody at work. Hand the work on, or dismiss this."),
       isMoving(card) && handoff.lastError && notice("warn", "Still trying: ", handoff.lastError),
       lacksRepository(card) && noRepository(handoff),
@@ -116,9 +119,11 @@ const leftNobodyAtWork = (card) => card.needsAPerson && !["offered", "failed"].i
 
 /** These are in the header, so at no width can they be where Accept, Reject or Retry was. */
 function ending(view, card) {
-  const { id } = card.handoff;
+  const { id, projectId, sessionId, activationId } = card.handoff;
   const props = { kind: "quiet slim", inert: view.isBusy(id) };
-  const send = (note) => view.attempt(id, () => begin(`${pathOf(card)}/stop`, { note }));
+  // The run that is shown, not one that a retry has begun since.
+  const path = activationId ? `${sessionPath(projectId, sessionId)}/activations/${activationId}` : pathOf(card);
+  const send = (note) => view.attempt(id, () => begin(`${path}/stop`, { note }));
   const ask = () => {
     const note = prompt(`Stop ${card.target}? This cannot be undone. You may leave a note:`);
     if (note !== null) send(note.trim() || null);
@@ -187,8 +192,8 @@ export function step(name, mark) {
 }
 
 function context(view, card) {
-  const { id, artifactId } = card.handoff;
-  const key = `context ${id}`;
+  const { id, artifactId, revision } = card.handoff;
+  const key = `context ${id} ${revision}`;
   const fields = card.context ?? view.state.get(key);
   if (fields?.length === 0 && !artifactId) return null;
   const load = () =>
@@ -244,9 +249,16 @@ function footer(view, card) {
   const may = (action) => card.actions.includes(action);
   const inert = view.isBusy(id);
   const send = (action, body) => begin(`${pathOf(card)}/${action}`, body);
-  const act = (label, action) =>
-    may(action) &&
-    button(label, { kind: "primary", inert, onclick: () => view.attempt(id, () => send(action)) });
+  const act = (label, action, work = () => send(action)) =>
+    may(action) && button(label, { kind: "primary", inert, onclick: () => view.attempt(id, work) });
+  // A context that changed under the reader's eyes costs one refused click.
+  const seen = `revision ${id}`;
+  if (!view.state.has(seen)) view.state.set(seen, card.handoff.revision);
+  const accept = () =>
+    send("accept", { revision: view.state.get(seen) }).finally(async () => {
+      await view.refresh();
+      view.state.delete(seen);
+    });
   const asking = `rejecting ${id}`;
   const ask = (open) => {
     reshape(view, id, asking, open);
@@ -260,7 +272,7 @@ function footer(view, card) {
   return h(
     "footer",
     { class: "actions" },
-    act("Accept", "accept"),
+    act("Accept", "accept", accept),
     may("reject") && button("Reject…", { name: "reject", inert, onclick: () => ask(true) }),
     card.effect && h("p", { class: "effect" }, card.effect),
     card.outcome && h("div", { class: "outcome" }, h("p", null, card.outcome), stage && stages(card)),

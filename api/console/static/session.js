@@ -142,6 +142,7 @@ function picker(view, path, targets) {
     panel(
       "Hand off to an agent",
       select,
+      chosen?.description && h("p", { class: "muted" }, theirs(chosen.description)),
       chosen &&
         h("p", { id: "preview", class: `notice ${busy ? "warn" : "info"}`, role: "status" }, chosen.preview),
       chosen &&
