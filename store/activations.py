@@ -17,9 +17,6 @@ from store import schema, sessions
 from store.paging import Window, page
 from store.transaction import Row, Tx, as_columns, is_any_of, upsert
 
-# A page ends early once its outputs have come to this much.
-_PAGE_BYTES = 4 * 1024 * 1024
-
 _a, _later = schema.activations.c, schema.activations.alias("later").c
 _RECORD = TypeAdapter(Activation)
 COLUMNS = [_a[each.name] for each in fields(Activation) if each.name in _a]
@@ -109,17 +106,8 @@ def overdue(tx: Tx, limit: int) -> list[Address]:
 
 def of_session(tx: Tx, session_id: UUID, window: Window) -> Page[Any]:
     """Agents' activations, each with its output."""
-    query = _ALL.add_columns(_a.position).where(_a.session_id == session_id, _a.agent.is_not(None))
-    sizes = query.with_only_columns(sa.func.octet_length(sa.cast(_a.output, sa.Text))).where(
-        _a.position > window.after
-    )
-    fitting = room = 0
-    for [size] in tx.all(sizes.order_by(_a.position).limit(window.limit)):
-        fitting, room = fitting + (room < _PAGE_BYTES), room + (size or 0)
-    window = Window(window.after, max(fitting, 1))
-    return page(
-        tx, query.add_columns(_a.output), _a.position, window, lambda row: (from_row(tx, row), row.output)
-    )
+    query = _ALL.add_columns(_a.position, _a.output).where(_a.session_id == session_id, _a.agent.is_not(None))
+    return page(tx, query, _a.position, window, lambda row: (from_row(tx, row), row.output), _a.output)
 
 
 def output_of(tx: Tx, activation_id: UUID) -> Any:

@@ -57,4 +57,4 @@ def last_activated_agent(tx: Tx, session_id: UUID) -> str | None:
 
 def after(tx: Tx, session_id: UUID, window: Window) -> Page[Event]:
     query = select(events).where(events.c.session_id == session_id)
-    return page(tx, query, events.c.seq, window, lambda row: Event(**row._asdict()))
+    return page(tx, query, events.c.seq, window, lambda row: Event(**row._asdict()), events.c.payload)

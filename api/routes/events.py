@@ -25,13 +25,13 @@ router = APIRouter(prefix="/projects/{projectId}/sessions/{sessionId}/events", t
 STREAM_READERS = 2
 _LOOK_AGAIN_SECONDS = 20
 _OUTAGE_SECONDS = 1
-# Small, because a slow reader keeps a batch in memory, and an event may be a mebibyte.
-_BATCH = 50
+# Small, because each slow reader keeps a batch in memory.
+_BATCH_BYTES = 256 * 1024
 
 
 @router.get("")
 async def list_events(user: SessionViewer, window: BySeq) -> Page[Event]:
-    """`nextCursor` is the next `afterSeq`."""
+    """`nextCursor` is the next `afterSeq`. A page of large events is shorter than `limit`."""
     return await user.database.read(events.after, user.session_id, window)
 
 
@@ -65,7 +65,7 @@ async def stream_events(
 
 
 def _still_visible(tx: Tx, user: Participant, seq: int) -> Page[Event]:
-    page = events.after(tx, user.session_id, Window(seq, _BATCH))
+    page = events.after(tx, user.session_id, Window(seq, budget=_BATCH_BYTES))
     # Checked second, so that nothing written after the role was lost gets out.
     check_participant(tx, user, Role.VIEWER)
     check_signed_in(tx, user.person)

@@ -51,6 +51,19 @@ def test_a_stream_gives_the_past_and_then_the_news_as_the_pages_do(project):
         assert [first, next(events)] == project.events()
 
 
+def test_large_events_come_in_short_pages_and_none_is_missed(project):
+    event = {"type": "chat.message", "actorKind": "agent", "actorId": "po"}
+    for size in [1_000_000] * 7 + [1]:
+        ok(project.engine_post("events", **event, payload={"text": "x" * size}))
+
+    first = project.get(f"{project.session}/events")
+    rest = ok(project.engine_get("events", afterSeq=first["nextCursor"]))
+
+    assert [[each["seq"] for each in page["items"]] for page in (first, rest)] == [[1, 2, 3, 4, 5], [6, 7, 8]]
+    with stream(project) as events:
+        assert list(islice(events, 8)) == first["items"] + rest["items"]
+
+
 def test_last_event_id_outranks_the_query_and_must_be_a_seq(project):
     for _ in range(3):
         project.add_rule()
