@@ -16,8 +16,8 @@ T = TypeVar("T")
 class Window:
     after: int = 0
     limit: int = 50
-    # A page of large rows ends with the one that brings it to this many bytes.
-    budget: int = 4 * 1024**2
+    # A page ends with the row that brings it to this many bytes, which can take 50 times as many parsed.
+    budget: int = 1024**2
 
 
 def page(

@@ -53,7 +53,7 @@ def test_a_stream_gives_the_past_and_then_the_news_as_the_pages_do(project):
 
 def test_large_events_come_in_short_pages_and_none_is_missed(project):
     event = {"type": "chat.message", "actorKind": "agent", "actorId": "po"}
-    for size in [1_000_000] * 7 + [1]:
+    for size in [250_000] * 7 + [1]:
         ok(project.engine_post("events", **event, payload={"text": "x" * size}))
 
     first = project.get(f"{project.session}/events")

@@ -289,7 +289,7 @@ def test_a_direct_start_carries_its_context_through_a_retry_and_joins_nothing(pr
 
 def test_a_page_of_large_outputs_is_short_and_misses_nothing(project):
     for number in range(7):
-        ok(project.report(ok(project.start("criativo")), "complete", output=str(number) * 1_000_000))
+        ok(project.report(ok(project.start("criativo")), "complete", output=str(number) * 250_000))
     first = project.get(f"{project.session}/activations")
     rest = project.get(f"{project.session}/activations?cursor={first['nextCursor']}")
     assert [[each["output"][0] for each in page["items"]] for page in (first, rest)] == [
