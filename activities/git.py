@@ -1,4 +1,7 @@
-"""Makes a project's bare repository: whole and on disk, or not there at all."""
+"""Makes a project's bare repository: whole and on disk, or not there at all.
+
+pygit2 never touches the repository folder. It holds the GIL, so a folder that hangs would freeze the process.
+"""
 
 import errno
 import os
@@ -10,8 +13,8 @@ from pathlib import Path
 from uuid import UUID, uuid4
 
 import pygit2
-from pygit2.enums import FileMode, RepositoryOpenFlag
 
+from activities import bootstrap
 from domain.repositories import DEFAULT_BRANCH, Location, Provider
 
 GIT_ERRORS = (pygit2.GitError, KeyError, ValueError, OSError)
@@ -19,34 +22,14 @@ GIT_ERRORS = (pygit2.GitError, KeyError, ValueError, OSError)
 _BUILDING = ".building-"
 _ABANDONED_AFTER_SECONDS = 60
 
-_PULL_REQUEST_TEMPLATE = b"""\
-## What changes
-
-## Why
-
-## How it was checked
-"""
-
-_BRANCHING_POLICY = b"""\
-# Branching policy
-
-| Branch | Holds |
-|---|---|
-| `dev` | finished work, merged from short-lived branches |
-| `qa` | what is being verified, promoted from `dev` |
-| `main` | what is released, promoted from `qa` |
-
-Branch from `dev`, and reach each of the three only through a pull request.
-"""
-
 
 def ensure_repository(folder: Path, project_id: UUID) -> tuple[Location, bool]:
     """Where the repository is, and whether this call made it."""
     path = folder / str(project_id)
     made = not (path / "HEAD").exists() and _build_into(path)
-    if not made:
-        # Left by an attempt that died before its row was written. Raises if it is anything else.
-        pygit2.Repository(str(path), RepositoryOpenFlag.NO_SEARCH).revparse_single(DEFAULT_BRANCH)
+    # Otherwise it was left by an attempt whose row was not written, or was lost.
+    if not (made or _has_default_branch(path)):
+        raise ValueError(f"its folder holds something with no branch {DEFAULT_BRANCH}")
     _sync(folder)
     location = Location(
         provider=Provider.LOCAL, external_id=path.name, url=path.as_uri(), default_branch=DEFAULT_BRANCH
@@ -67,12 +50,23 @@ def sweep(folder: Path) -> None:
                 discard(folder, leftover.name)
 
 
+def _has_default_branch(path: Path) -> bool:
+    name = f"refs/heads/{DEFAULT_BRANCH}"
+    with suppress(FileNotFoundError):
+        return bool((path / name).read_bytes())
+    return (path / "packed-refs").exists() and name.encode() in (path / "packed-refs").read_bytes().split()
+
+
 def _build_into(path: Path) -> bool:
     """Git's lock files outlive a killed process, so nothing is ever built in place."""
     path.parent.mkdir(parents=True, exist_ok=True)
     building = path.parent / f"{_BUILDING}{uuid4()}"
     try:
-        _bootstrap(building)
+        building.mkdir()
+        for folder in ("objects/info", "objects/pack", "refs/heads", "refs/tags"):
+            (building / folder).mkdir(parents=True)
+        for name, content in bootstrap.files().items():
+            (building / name).write_bytes(content)
         _sync(*building.rglob("*"), building)
         building.rename(path)
     except BaseException as error:
@@ -81,29 +75,6 @@ def _build_into(path: Path) -> bool:
             return False
         raise
     return True
-
-
-def _bootstrap(path: Path) -> None:
-    # Laid out here, because `pygit2.init_repository` never frees its handle: 13 kB for each call.
-    path.mkdir()
-    for folder in ("objects/info", "objects/pack", "refs/heads", "refs/tags"):
-        (path / folder).mkdir(parents=True)
-    (path / "HEAD").write_text(f"ref: refs/heads/{DEFAULT_BRANCH}\n")
-    (path / "config").write_text("[core]\n\trepositoryformatversion = 0\n\tbare = true\n")
-    repository = pygit2.Repository(str(path), RepositoryOpenFlag.NO_SEARCH)
-    root, author = repository.TreeBuilder(), pygit2.Signature("Handoff", "handoff@localhost")
-    tip: list[pygit2.Oid] = []
-    for folder, name, content, message in (
-        (".github", "pull_request_template.md", _PULL_REQUEST_TEMPLATE, "Add the pull request template\n"),
-        ("docs", "branching-policy.md", _BRANCHING_POLICY, "Add the branching policy\n"),
-    ):
-        tree = repository.TreeBuilder()
-        tree.insert(name, repository.create_blob(content), FileMode.BLOB)
-        root.insert(folder, tree.write(), FileMode.TREE)
-        tip = [repository.create_commit(None, author, author, message, root.write(), tip)]
-    for branch in (DEFAULT_BRANCH, "dev", "qa"):
-        repository.references.create(f"refs/heads/{branch}", tip[0])
-    repository.free()
 
 
 def _sync(*paths: Path) -> None:
