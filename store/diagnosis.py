@@ -5,8 +5,9 @@ from datetime import timedelta
 from typing import Any, NamedTuple, TypeVar
 from uuid import UUID
 
-from sqlalchemy import ColumnElement, Select, case, exists, func, select, text
+from sqlalchemy import ColumnElement, Select, Text, case, cast, exists, func, select, text
 
+from domain.events import EventType
 from domain.records import Activation, HandoffRecord
 from store import activations, handoffs, schema
 from store.transaction import Row, Tx
@@ -17,8 +18,27 @@ Oldest = tuple[list[tuple[T, timedelta]], int]
 
 _a, _h, _r = schema.activations.c, schema.handoffs.c, schema.project_repositories.c
 
-# A new error updates the row, and is no progress.
-WAITING_SINCE = case((_a.last_error.is_(None), _a.updated_at), else_=_a.created_at)
+_e = schema.events.c
+# Only our own events are parsed: Postgres cannot take apart JSON with a NUL, which an engine's may have.
+_RETRY = case(((_e.type == EventType.RETRIED) & (_e.origin == "handoff"), _e.payload))
+_RETRIED_AT = (
+    select(_e.created_at)
+    .where(
+        _e.session_id == _a.session_id,
+        func.json_extract_path_text(_RETRY, "toAgent") == _a.agent,
+        func.json_extract_path_text(_RETRY, "handoffId").is_not_distinct_from(cast(_a.handoff_id, Text)),
+    )
+    .order_by(_e.seq.desc())
+    .limit(1)
+    .correlate(schema.activations)
+    .scalar_subquery()
+)
+# A new error updates the row, and is no progress. A retry may resume an old row, to keep its key.
+WAITING_SINCE = case(
+    (_a.last_error.is_(None), _a.updated_at),
+    (_a.attempt == 1, _a.created_at),
+    else_=func.greatest(_a.created_at, _RETRIED_AT),
+)
 
 
 class LocalRepository(NamedTuple):
