@@ -3,20 +3,19 @@
 import asyncio
 import json
 import os
-import time
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
-from email.utils import parsedate_to_datetime
 from typing import Any
 from urllib.parse import quote
 
 import aiohttp
 from pydantic_core import to_json
 
+from activities.outbound import Remote, retry_after
+
 _FINAL = (400, 410, 422)
 _NO_SUCH_ROUTE = (404, 405, 501)
-_LONGEST_RETRY_AFTER = 600
 STOP_SECONDS = 10
 _READ_BYTES, _QUOTED_CHARACTERS = 16_384, 500
 
@@ -35,22 +34,22 @@ class Unavailable:
 
 class Engine:
     def __init__(self, url: str, token_header: str, token: str, timeout_seconds: float) -> None:
-        self._url = url.rstrip("/")
         self._token = token
-        self._session = aiohttp.ClientSession(
-            headers={token_header: token, "Content-Type": "application/json"},
-            timeout=aiohttp.ClientTimeout(total=timeout_seconds, connect=5),
+        self._timeout = aiohttp.ClientTimeout(total=timeout_seconds, connect=5)
+        self._remote = Remote(
+            url.rstrip("/"),
+            {token_header: token, "Content-Type": "application/json"},
+            self._timeout,
             # Closing idle connections before servers usually do (5 s) spares a call on a dead one.
-            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=2),
-            cookie_jar=aiohttp.DummyCookieJar(),
+            aiohttp.TCPConnector(limit=0, keepalive_timeout=2),
         )
 
     async def aclose(self) -> None:
-        await self._session.close()
+        await self._remote.aclose()
 
     async def start(self, path: str, body: dict[str, Any], key: str) -> Refused | Unavailable | None:
         """None when the engine took it."""
-        return await self._post(path, body, key, _FINAL, self._session.timeout)
+        return await self._post(path, body, key, _FINAL, self._timeout)
 
     async def stop(self, session_id: str, body: dict[str, Any]) -> Refused | Unavailable | None:
         """The route is optional, so not having it is a refusal like any other."""
@@ -67,13 +66,11 @@ class Engine:
         final: tuple[int, ...],
         timeout: aiohttp.ClientTimeout,
     ) -> Refused | Unavailable | None:
-        options: dict[str, Any] = {
-            "headers": {"Idempotency-Key": key},
-            "allow_redirects": False,
-            "timeout": timeout,
-        }
+        headers = {"Idempotency-Key": key}
         try:
-            async with self._session.post(self._url + path, data=to_json(body), **options) as response:
+            async with self._remote.request(
+                "POST", path, headers, data=to_json(body), timeout=timeout
+            ) as response:
                 status = response.status
                 if 200 <= status < 300:
                     return None
@@ -102,15 +99,11 @@ def describe_failure(error: Exception) -> str:
     """Without the address, which may hold a password."""
     if isinstance(error, TimeoutError):
         return "did not answer in time"
+    if isinstance(error, aiohttp.ClientHttpProxyError):
+        return f"could not be reached: the proxy answered HTTP {error.status}"
+    if isinstance(error, aiohttp.ClientResponseError):
+        return "answered with something that is not valid HTTP"
+    how = " through the proxy" if isinstance(error, aiohttp.ClientProxyConnectionError) else ""
     if isinstance(error, OSError) and error.errno and error.errno > 1:
-        return f"could not be reached: {os.strerror(error.errno)}"
-    return f"could not be reached: {type(error).__name__}"
-
-
-def retry_after(response: aiohttp.ClientResponse) -> timedelta | None:
-    said = response.headers.get("Retry-After", "").strip()
-    try:
-        seconds = float(said) if said.isdecimal() else parsedate_to_datetime(said).timestamp() - time.time()
-    except (ValueError, OverflowError):
-        return None
-    return timedelta(seconds=min(seconds, _LONGEST_RETRY_AFTER)) if seconds > 0 else None
+        return f"could not be reached{how}: {os.strerror(error.errno)}"
+    return f"could not be reached{how}: {type(error).__name__}"

@@ -4,6 +4,7 @@ from typing import Any, Self
 
 import aiohttp
 
+from activities.outbound import Remote
 from service.failure import Failure
 from service.settings import Settings
 
@@ -18,8 +19,8 @@ class Refused(Failure):
 
 class ApiClient:
     def __init__(self, url: str, headers: dict[str, str]) -> None:
-        self._url = url
-        self._session = aiohttp.ClientSession(headers=headers, timeout=aiohttp.ClientTimeout(total=30))
+        self._remote = Remote(url, headers, aiohttp.ClientTimeout(total=30))
+        self._url = self._remote.url
 
     @classmethod
     def as_user(cls, url: str, token: str) -> Self:
@@ -33,7 +34,7 @@ class ApiClient:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        await self._session.close()
+        await self._remote.aclose()
 
     async def get(self, path: str, **query: str | int) -> Any:
         return await self._request("GET", path, params=query)
@@ -42,9 +43,8 @@ class ApiClient:
         return await self._request("POST", path, json=body, headers=headers)
 
     async def _request(self, method: str, path: str, **options: Any) -> Any:
-        url = self._url + path
         try:
-            async with self._session.request(method, url, allow_redirects=False, **options) as response:
+            async with self._remote.request(method, path, **options) as response:
                 answer = await response.json()
         except aiohttp.ContentTypeError as error:
             raise Failure(f"{self._url} answered HTTP {error.status}, and not as Handoff does.") from None

@@ -22,6 +22,7 @@ async def drain(
     queue: Queue,
     timeout: float,
     send: Callable[[Message], Awaitable[object]],
+    seconds_to_pause: Callable[[], float] = lambda: 0,
 ) -> None:
     """`send` removes or postpones its message. If it does neither, the lease runs out and it goes again."""
 
@@ -38,6 +39,8 @@ async def drain(
     with listener.subscribe(queue.topic) as queued:
         async with asyncio.TaskGroup() as group:
             while True:
+                while (pause := seconds_to_pause()) > 0:
+                    await asyncio.sleep(pause)
                 with suppress(DatabaseUnavailable):
                     for due in await database.write(queue.claim, _AT_ONCE - len(sending), lease):
                         sending.add(task := group.create_task(attempt(due)))

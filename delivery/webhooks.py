@@ -1,13 +1,18 @@
 """Posts queued notifications, signed as the Standard Webhooks specification says."""
 
+import random
+import time
+from contextlib import aclosing
 from datetime import UTC, datetime, timedelta
 from functools import partial
+from typing import NamedTuple
 
 import aiohttp
 import structlog
 from pydantic_core import to_json
 from standardwebhooks import Webhook
 
+from activities.outbound import Remote, retry_after
 from delivery.sending import drain
 from domain import links
 from store.database import Database
@@ -19,6 +24,19 @@ log = structlog.get_logger()
 _LONGEST_WAIT_SECONDS = 300
 # With no end, what a receiver will never take would crowd out the rest.
 _GIVE_UP_AFTER = timedelta(days=7)
+_GONE = 410
+_OVERLOADED = (429, 502, 503, 504)
+
+
+class _Failure(NamedTuple):
+    error: str
+    status: int | None = None
+    retry_after_seconds: float = 0
+
+
+def seconds_until_retry(attempts: int, asked: float) -> float:
+    """Spread out, so that what failed together does not come back together."""
+    return max(asked, min(2.0 ** min(attempts - 1, 16), _LONGEST_WAIT_SECONDS)) * random.uniform(1, 1.25)
 
 
 class Notifier:
@@ -28,29 +46,37 @@ class Notifier:
         self._database = database
         self._listener = listener
         self._url = url
-        self._signer = Webhook(secret)
+        self._signers = [Webhook(each) for each in secret.split(",")]
         self._console_url = console_url
         self._timeout = timeout
+        self._paused_until = 0.0
 
     async def run(self) -> None:
-        timeout = aiohttp.ClientTimeout(total=self._timeout)
-        async with aiohttp.ClientSession(timeout=timeout, cookie_jar=aiohttp.DummyCookieJar()) as session:
+        async with aclosing(Remote(self._url, {}, aiohttp.ClientTimeout(total=self._timeout))) as receiver:
             await drain(
-                self._database, self._listener, NOTIFICATIONS, self._timeout, partial(self._send, session)
+                self._database,
+                self._listener,
+                NOTIFICATIONS,
+                self._timeout,
+                partial(self._send, receiver),
+                lambda: self._paused_until - time.monotonic(),
             )
 
-    async def _send(self, session: aiohttp.ClientSession, due: Message) -> None:
-        if error := await self._post(session, due):
+    async def _send(self, receiver: Remote, due: Message) -> None:
+        if failure := await self._post(receiver, due):
+            error, status, asked = failure
+            if status in _OVERLOADED:  # That is about the receiver, so the other notifications wait too.
+                self._paused_until = max(self._paused_until, time.monotonic() + (asked or 1))
             handoff_id = (due.data["handoff"] or {}).get("id")
             about = log.bind(handoff_id=handoff_id, type=due.type, attempt=due.attempts, error=error)
-            if datetime.now(UTC) - due.created_at <= _GIVE_UP_AFTER:
+            if status != _GONE and datetime.now(UTC) - due.created_at <= _GIVE_UP_AFTER:
                 about.warning("webhook.failed")
-                delay = timedelta(seconds=min(2 ** (due.attempts - 1), _LONGEST_WAIT_SECONDS))
+                delay = timedelta(seconds=seconds_until_retry(due.attempts, asked))
                 return await self._database.write(NOTIFICATIONS.postpone, due.id, delay, error)
             about.error("webhook.abandoned")
         return await self._database.write(NOTIFICATIONS.remove, due.id)
 
-    async def _post(self, session: aiohttp.ClientSession, due: Message) -> str | None:
+    async def _post(self, receiver: Remote, due: Message) -> _Failure | None:
         if handoff := due.data["handoff"]:
             page = links.handoff_page(handoff["projectId"], handoff["sessionId"], handoff["id"])
         else:
@@ -62,10 +88,13 @@ class Notifier:
             "content-type": "application/json",
             "webhook-id": webhook_id,
             "webhook-timestamp": str(int(now.timestamp())),
-            "webhook-signature": self._signer.sign(webhook_id, now, body),
+            "webhook-signature": " ".join(signer.sign(webhook_id, now, body) for signer in self._signers),
         }
         try:
-            async with session.post(self._url, data=body, headers=headers, allow_redirects=False) as response:
-                return None if 200 <= response.status < 300 else f"HTTP {response.status}"
+            async with receiver.request("POST", headers=headers, data=body) as response:
+                if 200 <= response.status < 300:
+                    return None
+                asked = retry_after(response) or timedelta()
+                return _Failure(f"HTTP {response.status}", response.status, asked.total_seconds())
         except Exception as error:  # Whatever it is, it must not stop the worker that runs the handoffs.
-            return type(error).__name__  # Its text may repeat the URL, which may hold a secret.
+            return _Failure(type(error).__name__)  # Its text may repeat the URL, which may hold a secret.

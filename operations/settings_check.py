@@ -3,6 +3,7 @@
 import os
 import re
 from difflib import get_close_matches
+from urllib.parse import urlsplit
 
 from operations.report import Finding, Level, ok, problem
 from service import home, pipeline_file
@@ -67,4 +68,13 @@ def _notes(settings: Settings) -> list[Finding]:
     if settings.service_token_also_accepted:
         advice = "Unset HANDOFF_SERVICE_TOKEN_ALSO_ACCEPTED once the rotation is over."
         notes.append(Finding(Level.NOTE, "Two service tokens are accepted.", advice))
+    if "," in (settings.webhook_secret or ""):
+        advice = "Take the old one out of HANDOFF_WEBHOOK_SECRET once the rotation is over."
+        notes.append(Finding(Level.NOTE, "Notifications are signed with several secrets.", advice))
+    if (
+        settings.service_token_header.lower() == "authorization"
+        and urlsplit(settings.engine_url or "").username
+    ):
+        text = "The credentials in HANDOFF_ENGINE_URL are not sent: the service token takes their header."
+        notes.append(Finding(Level.NOTE, text, "To send both, change HANDOFF_SERVICE_TOKEN_HEADER."))
     return notes

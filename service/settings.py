@@ -1,6 +1,7 @@
 """Every setting, read from `HANDOFF_*` variables."""
 
 import base64
+import re
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
@@ -51,11 +52,16 @@ def _host_and_port(value: str) -> str:
     return value
 
 
-def _webhook_secret(value: str) -> str:
+def _webhook_secrets(value: str) -> str:
+    """One, or several during a rotation. They come out separated by commas alone."""
+    keys = ["".join(each.split()) for each in re.split(r",|\s(?=whsec_)", value) if each.strip()]
     with suppress(ValueError):
-        if value.startswith("whsec_") and len(base64.b64decode(value.removeprefix("whsec_") + "==")) >= 16:
-            return value
-    raise ValueError("must be whsec_ and then at least 16 random bytes in base64")
+        sizes = [len(base64.b64decode(key[6:] + "==")) if key.startswith("whsec_") else 0 for key in keys]
+        if min(sizes) >= 24:
+            return ",".join(keys)
+    raise ValueError(
+        "must be whsec_ and then at least 24 random bytes in base64, or several such with commas"
+    )
 
 
 def _header_value(value: str) -> str:
@@ -132,7 +138,7 @@ class Settings(BaseSettings):
     pipeline: Folder | None = None
     webhook_url: HttpUrl | None = None
     webhook_timeout_seconds: Annotated[float, Field(gt=0, le=600)] = 15
-    webhook_secret: Annotated[str, AfterValidator(_webhook_secret)] | None = None
+    webhook_secret: Annotated[str, AfterValidator(_webhook_secrets)] | None = None
 
     def __repr_args__(self) -> tuple[()]:
         return ()  # Many are secrets.

@@ -16,7 +16,7 @@ from tests.support.project import at_once, ok
 from tests.support.waiting import eventually
 from tests.support.workflows import Workflow
 
-SECRET = "whsec_" + base64.b64encode(secrets.token_bytes(32)).decode()
+SECRET, NEXT_SECRET = ("whsec_" + base64.b64encode(secrets.token_bytes(size)).decode() for size in (32, 24))
 OFFERED, ACCEPTED, ACTIVATED = "handoff.offered", "handoff.accepted", "agent.activated"
 
 
@@ -45,7 +45,10 @@ def hang(receiver):
 
 @pytest.fixture(scope="module")
 def stack(servers, tmp_path_factory, listening):
-    settings = {"webhook_url": f"{listening.url}/hook?from=handoff", "webhook_secret": SECRET}
+    settings = {
+        "webhook_url": f"{listening.url}/hook?from=handoff",
+        "webhook_secret": f"{NEXT_SECRET}, {SECRET}",
+    }
     with Deployment(
         tmp_path_factory.mktemp("notifying"), servers, url="https://console.invalid/team/", **settings
     ) as deployment:
@@ -84,6 +87,7 @@ def test_a_notification_has_the_handoff_a_sentence_and_a_link_under_a_signature(
     [call] = attempts(receiver, offer)
     assert (call.path, call.headers["content-type"]) == ("/hook?from=handoff", "application/json")
     assert "x-service-token" not in call.headers
+    assert Webhook(NEXT_SECRET).verify(call.raw, call.headers) == body
     with pytest.raises(WebhookVerificationError):
         Webhook(SECRET).verify(call.raw.replace(b"Staff", b"Stuff"), call.headers)
 
@@ -248,6 +252,24 @@ def test_what_is_refused_for_a_week_is_given_up_and_logged(receiver, project, st
     assert "webhook.abandoned" in stack.processes[0].output
 
 
+def test_what_the_receiver_calls_gone_is_not_sent_again(receiver, project):
+    receiver.answer = in_turn(410, 204)
+
+    assert types(receiver, project, project.offer()) == [OFFERED]
+
+
+def test_a_receiver_that_asks_for_a_pause_is_sent_nothing_until_it_is_over(receiver, project, stack):
+    receiver.answer = in_turn((429, {"Retry-After": "3"}), 204)
+    first = project.offer("staff")
+    eventually(lambda: stack.sql("SELECT 1 FROM notifications WHERE last_error = 'HTTP 429'"))
+
+    second = project.offer("qa")
+
+    assert (types(receiver, project, first), types(receiver, project, second)) == ([OFFERED] * 2, [OFFERED])
+    refused, *later = receiver.calls
+    assert min(call.at for call in later) - refused.at >= 3
+
+
 def test_a_hanging_receiver_delays_no_handoff(receiver, hang, project):
     others = [project.offer(f"agent-{number}") for number in range(20)]
     eventually(lambda: len(receiver.calls) >= 16)
@@ -280,9 +302,9 @@ def test_a_worker_killed_in_mid_attempt_loses_nothing_and_keeps_the_id(deploy, r
     assert (first.headers["webhook-id"], first.raw) == (second.headers["webhook-id"], second.raw)
 
 
-def test_a_url_that_cannot_be_called_stops_no_handoff_and_stays_out_of_the_log(deploy, receiver):
+def test_a_url_that_cannot_be_called_stops_no_handoff_and_stays_out_of_the_log(deploy):
     deployment = deploy(
-        webhook_url=receiver.url.replace("//", "//user:пароль-hunter2@"), webhook_secret=SECRET
+        webhook_url=RecordingServer().url.replace("//", "//user:пароль-hunter2@"), webhook_secret=SECRET
     )
     process = deployment.start("up")
     project = deployment.project()
