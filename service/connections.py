@@ -18,7 +18,8 @@ from service import pipeline_file
 from service.failure import Failure
 from service.settings import Settings
 from store import version
-from store.database import Database, DatabaseFault, DatabaseUnavailable, connect
+from store.connecting import connect
+from store.database import Database, DatabaseFault, DatabaseUnavailable
 from workflows import claim
 from workflows.payloads import data_converter
 
@@ -38,7 +39,6 @@ def unhurried_connection(settings: Settings) -> Iterator[Connection]:
     engine = connect(settings.required("database_url"))
     try:
         with engine.connect() as connection:
-            connection.exec_driver_sql("SET idle_in_transaction_session_timeout = 0")
             yield connection
     except (DBAPIError, psycopg.Error) as error:
         raise database_failure(error) from None

@@ -2,8 +2,8 @@
 
 import asyncio
 import socket
-from collections.abc import Awaitable, Callable
-from contextlib import closing, suppress
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import closing, contextmanager, suppress
 from functools import partial
 from typing import Literal
 
@@ -19,8 +19,7 @@ from service.metrics import Metrics
 from service.server import listen, serve_http
 from service.settings import Settings
 from service.wiring import Wiring
-from store import version
-from store.database import Database, DatabaseFault, DatabaseUnavailable
+from store.database import Database, DatabaseFault, DatabaseUnavailable, WrongSchema
 from store.listener import Listener
 
 log = structlog.get_logger()
@@ -47,9 +46,9 @@ async def run(
     for name in ("signal_secret", "service_token", "temporal_address", *(["engine_url"] if worker else [])):
         settings.required(name)
     with closing(connections.open_database(settings)) as database:
-        with suppress(DatabaseUnavailable):  # It may come up later; until then /readyz says so.
-            if problem := connections.schema_problem(await database.read(version.current)):
-                raise Failure(problem)
+        # It may come up later; until then /readyz says so.
+        with suppress(DatabaseUnavailable), _ending_on_a_wrong_schema():
+            await database.require_schema()
         client = await _temporal(settings, database, stop, must_wait=worker)
         if client is None:
             return
@@ -67,6 +66,14 @@ async def run(
             log.info("service.stopping")
             listener.close()
         await dispatcher.confirm()
+
+
+@contextmanager
+def _ending_on_a_wrong_schema() -> Iterator[None]:
+    try:
+        yield
+    except WrongSchema as error:
+        raise Failure(connections.schema_problem(error.found)) from None
 
 
 def _parts(wiring: Wiring, api: socket.socket | None, worker: bool) -> tuple[list[Part], list[Part]]:
@@ -100,8 +107,9 @@ async def _temporal(
     while not stop.is_set():
         try:
             client = await connections.connect_temporal(settings, lazy=not must_wait)
-            if await asyncio.wait_for(Claim(client, database).holds(), _CLAIM_SECONDS):
-                return client
+            with _ending_on_a_wrong_schema():
+                if await asyncio.wait_for(Claim(client, database).holds(), _CLAIM_SECONDS):
+                    return client
             raise connections.namespace_taken(client.namespace)
         except (*OUTAGES, TimeoutError) as error:
             if not must_wait:
@@ -117,7 +125,8 @@ async def _temporal(
 async def _keep_namespace(claim: Claim, name: str) -> None:
     """The claim goes with Temporal's data, and an API may have begun while Temporal was away."""
     while True:
-        with suppress(*OUTAGES, DatabaseFault):  # During a restore, the tables are missing.
+        # During a restore, the tables are missing.
+        with suppress(*OUTAGES, DatabaseFault), _ending_on_a_wrong_schema():
             if not await claim.holds():
                 raise connections.namespace_taken(name)
         await asyncio.sleep(3)

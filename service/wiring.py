@@ -30,9 +30,10 @@ class Wiring:
         try:
             if problem := connections.schema_problem(await self.database.read(version.current)):
                 return problem
+            await self.database.require_writable()
             async with asyncio.timeout(3):
                 return None if await namespace.workers(self.client) else "No worker is running."
-        except DatabaseUnavailable:
-            return "The database is not answering."
+        except DatabaseUnavailable as error:
+            return error.cause
         except (*OUTAGES, TimeoutError):
             return "Temporal is not answering."

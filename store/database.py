@@ -1,34 +1,49 @@
 """Runs transactions off the event loop, and tells an outage from a fault."""
 
 import asyncio
+import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from contextlib import AsyncExitStack
+from functools import partial
+from typing import Concatenate, ParamSpec, TypeVar
 
 import psycopg
-from sqlalchemy import Engine, create_engine, exc
+from psycopg.errors import DiskFull, LockNotAvailable
+from sqlalchemy import Engine, exc, false, update
 
 from domain.errors import Refusal
 from domain.pipeline import Pipeline
+from store import version
+from store.connecting import serving_pool
+from store.locks import Lines, LockBusy, Waiter
+from store.schema import deployment
+from store.threads import Threads
 from store.transaction import Tx
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
-PATIENCE_SECONDS = 5
-CONNECTION_OPTIONS: dict[str, Any] = {
-    "connect_timeout": 2,
-    "client_encoding": "utf8",
-    "keepalives_idle": 10,
-    "keepalives_interval": 2,
-    "keepalives_count": 3,
-    "tcp_user_timeout": 10_000,
-}
+# No commit begins after the first. The caller waits until the second, for one that has begun.
+_WORK_SECONDS, PATIENCE_SECONDS = 4, 4.5
+_FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.002, 0.25
+_FULL_FOR_SECONDS = 10
+_WRITE_NOTHING = update(deployment).where(false()).values(id=deployment.c.id)
+
+_BUSY = "Another transaction holds a lock that this needs."
+_FULL = "The database's disk is full."
+_CAUSES = {"25006": "The database is read-only.", DiskFull.sqlstate: _FULL}
 
 
 class DatabaseUnavailable(Refusal):
-    def __init__(self) -> None:
-        super().__init__(503, "database_unavailable", "The database is not answering. Try again shortly.")
+    def __init__(self, cause: str | None = None) -> None:
+        self.cause = cause or "The database is not answering."
+        super().__init__(503, "database_unavailable", f"{self.cause} Try again shortly.")
+
+
+class WrongSchema(DatabaseUnavailable):
+    def __init__(self, found: str | None) -> None:
+        super().__init__("The database's schema is not this version's.")
+        self.found = found
 
 
 class DatabaseFault(Exception):
@@ -40,27 +55,6 @@ class DatabaseFault(Exception):
         super().__init__(": ".join(filter(None, (type(error).__name__, said))))
 
 
-def connect(url: str, size: int = 1) -> Engine:
-    def open_connection() -> psycopg.Connection[Any]:
-        connection = psycopg.connect(url, **CONNECTION_OPTIONS)
-        # A frozen process must not keep a project's lock. Compiling a plan costs more than any query here.
-        connection.execute(
-            "SET TIME ZONE 'UTC'; SET idle_in_transaction_session_timeout = '15s'; SET jit = off"
-        )
-        connection.commit()
-        return connection
-
-    return create_engine(
-        "postgresql+psycopg://",
-        creator=open_connection,
-        pool_size=size,
-        max_overflow=0,
-        pool_use_lifo=True,
-        isolation_level="READ COMMITTED",
-        hide_parameters=True,
-    )
-
-
 class Database:
     def __init__(self, url: str, pipeline: Pipeline, *, size: int = 8, notifies: bool = False) -> None:
         self.url = url
@@ -68,9 +62,12 @@ class Database:
         # Each is called on the event loop with every transaction that has committed.
         self.observers: list[Callable[[Tx], None]] = []
         self._notifies = notifies
-        self._writing = connect(url, size)
+        self._writing = serving_pool(url, size)
         self._reading = self._writing.execution_options(isolation_level="AUTOCOMMIT")
-        self._threads = ThreadPoolExecutor(size, thread_name_prefix="database")
+        self._threads = Threads(size, "database")
+        self._lines = Lines(size // 2)
+        self._schema_in_doubt = False
+        self._full_until = 0.0
 
     async def write(self, work: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         return await self._run(self._writing, lambda tx: work(tx, *args, **kwargs))
@@ -78,35 +75,79 @@ class Database:
     async def read(self, work: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         return await self._run(self._reading, lambda tx: work(tx, *args, **kwargs))
 
+    async def require_schema(self) -> None:
+        """If Postgres does not answer now, no later work runs before the schema has been found right."""
+        self._schema_in_doubt = True
+        await self.read(lambda tx: None)
+
+    async def require_writable(self) -> None:
+        """Only a write that needs room finds a disk full, so that is remembered for a while."""
+        await self.read(Tx.execute, _WRITE_NOTHING)
+        if time.monotonic() < self._full_until:
+            raise DatabaseUnavailable(_FULL)
+
     def close(self) -> None:
-        self._threads.shutdown(cancel_futures=True)
+        self._threads.close()
         self._writing.dispose()
 
     async def _run(self, engine: Engine, work: Callable[[Tx], T]) -> T:
         try:
             async with asyncio.timeout(PATIENCE_SECONDS):
-                loop = asyncio.get_running_loop()
-                tx, result = await loop.run_in_executor(self._threads, self._transact, engine, work)
-        except (TimeoutError, exc.OperationalError, exc.InterfaceError) as error:
+                tx, result = await self._in_turn(engine, work)
+        except TimeoutError as error:
             raise DatabaseUnavailable from error
         except exc.DBAPIError as error:
+            if isinstance(error.orig, DiskFull):
+                self._full_until = time.monotonic() + _FULL_FOR_SECONDS
+            if error.connection_invalidated or isinstance(error, exc.OperationalError | exc.InterfaceError):
+                raise DatabaseUnavailable(_CAUSES.get(getattr(error.orig, "sqlstate", None))) from error
             raise DatabaseFault(error.orig).with_traceback(error.__traceback__) from None
         for observe in self.observers:
             observe(tx)
         return result
 
+    async def _in_turn(self, engine: Engine, work: Callable[[Tx], T]) -> tuple[Tx, T]:
+        """Work that finds a lock busy waits here, where it holds no thread, and runs again."""
+        waiter, pause = Waiter(self._lines, time.monotonic() + _WORK_SECONDS), _FIRST_PAUSE_SECONDS
+        attempt = partial(self._transact, engine, work, waiter)
+        async with AsyncExitStack() as turn:
+            while waiter.seconds_left > 0:
+                try:
+                    return await asyncio.wrap_future(self._threads.submit(attempt))
+                except LockBusy as busy:
+                    if not waiter.has_turn:
+                        await turn.enter_async_context(self._lines.turn(busy.lock))
+                        waiter.has_turn = True
+                        continue
+                except exc.OperationalError as error:
+                    if not isinstance(error.orig, LockNotAvailable):
+                        raise
+                    pause = _LONGEST_PAUSE_SECONDS
+                await asyncio.sleep(min(pause, waiter.seconds_left))
+                pause = min(pause * 2, _LONGEST_PAUSE_SECONDS)
+        raise DatabaseUnavailable(_BUSY)
+
     def _transact(
-        self, engine: Engine, work: Callable[[Tx], T], *, may_reconnect: bool = True
+        self, engine: Engine, work: Callable[[Tx], T], waiter: Waiter, *, may_reconnect: bool = True
     ) -> tuple[Tx, T]:
         with engine.connect() as connection:
-            tx = Tx(connection, self.pipeline, self._notifies)
+            tx = Tx(connection, self.pipeline, self._notifies, waiter)
             try:
+                self._check_schema(tx)
                 result = work(tx)
             except exc.DBAPIError as error:
                 # A pooled connection that outlived the server. Nothing was committed on it.
-                if not (error.connection_invalidated and may_reconnect):
+                if not (error.connection_invalidated and may_reconnect and waiter.seconds_left > 0):
                     raise
                 connection.close()
-                return self._transact(engine, work, may_reconnect=False)
+                return self._transact(engine, work, waiter, may_reconnect=False)
+            if engine is self._writing and waiter.seconds_left <= 0:
+                raise TimeoutError
             connection.commit()
             return tx, result
+
+    def _check_schema(self, tx: Tx) -> None:
+        if self._schema_in_doubt:
+            if (found := version.current(tx)) != version.NEEDED:
+                raise WrongSchema(found)
+            self._schema_in_doubt = False

@@ -3,13 +3,16 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import aclosing, contextmanager, suppress
 from dataclasses import dataclass, field
 
 import psycopg
 
-from store.database import CONNECTION_OPTIONS
+from store.connecting import ImpatientAsyncConnection, address
 from store.events import CHANNEL
+
+# A connection that only listens would never notice that its server has gone silent.
+_ASK_EVERY_SECONDS = 3
 
 
 @dataclass(eq=False)
@@ -48,7 +51,7 @@ class Listener:
 
     async def run(self) -> None:
         while True:
-            with suppress(psycopg.OperationalError):
+            with suppress(psycopg.OperationalError, psycopg.errors.ReadOnlySqlTransaction):
                 await self._listen()
             await asyncio.sleep(0.5)
 
@@ -57,18 +60,31 @@ class Listener:
         self._wake_everyone()
 
     async def _listen(self) -> None:
-        connection = await psycopg.AsyncConnection.connect(self._url, autocommit=True, **CONNECTION_OPTIONS)
-        async with connection:
+        connection = await ImpatientAsyncConnection.connect(address(self._url), autocommit=True)
+        try:
             await connection.execute(f"LISTEN {CHANNEL}")
             self._wake_everyone()  # Whatever was committed while nobody listened.
-            async for notice in connection.notifies():
-                topics, _, what = notice.payload.partition(" ")
-                for topic in topics.split(","):
-                    for subscription in self._subscriptions.get(topic, ()):
-                        if subscription.types is None or what in subscription.types:
-                            subscription.woken.set()
+            # When the server turns read-only, the writers may move to another.
+            at_first = await _read_only(connection)
+            while await _read_only(connection) == at_first:
+                async with aclosing(connection.notifies(timeout=_ASK_EVERY_SECONDS)) as notices:
+                    async for notice in notices:
+                        self._wake(notice.payload)
+        finally:
+            await connection.close()
+
+    def _wake(self, payload: str) -> None:
+        topics, _, what = payload.partition(" ")
+        for topic in topics.split(","):
+            for subscription in self._subscriptions.get(topic, ()):
+                if subscription.types is None or what in subscription.types:
+                    subscription.woken.set()
 
     def _wake_everyone(self) -> None:
         for subscriptions in self._subscriptions.values():
             for subscription in subscriptions:
                 subscription.woken.set()
+
+
+async def _read_only(connection: ImpatientAsyncConnection) -> object:
+    return await (await connection.execute("SHOW transaction_read_only")).fetchone()

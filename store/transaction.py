@@ -19,6 +19,7 @@ from sqlalchemy import (
     func,
     literal_column,
     select,
+    true,
 )
 from sqlalchemy import Row as _Row
 from sqlalchemy.dialects.postgresql import Insert, insert
@@ -26,14 +27,34 @@ from sqlalchemy.dialects.postgresql import Insert, insert
 from domain.pipeline import Pipeline
 from domain.records import Observation
 from domain.workflows import WorkflowState
+from store.locks import LockBusy, Waiter
 from store.schema import projects
 
 Row = _Row[*tuple[Any, ...]]
 
-_LOCK = select(func.pg_advisory_xact_lock(bindparam("key", type_=BigInteger)))
-_LOCK_PROJECT = _LOCK.add_columns(
-    func.pg_advisory_xact_lock_shared(1, func.hashtext(cast(projects.c.workspace_id, Text)))
-).where(projects.c.id == bindparam("project"))
+
+class _Lock(NamedTuple):
+    waiting: Executable
+    trying: Executable
+
+
+def _lock_statements(alone: Any, shared: Any) -> tuple[Executable, Executable, Executable]:
+    """For a request, a project and a workspace's roles. Each first sets how long its transaction may wait."""
+    limited = select(func.set_config("lock_timeout", bindparam("milliseconds", type_=Text), true()))
+    keyed = limited.add_columns(alone(bindparam("key", type_=BigInteger)))
+    roles = shared(1, func.hashtext(cast(projects.c.workspace_id, Text)))
+    return (
+        keyed,
+        keyed.add_columns(roles).where(projects.c.id == bindparam("project")),
+        limited.add_columns(alone(1, func.hashtext(bindparam("workspace", type_=Text)))),
+    )
+
+
+_REQUEST, _PROJECT, _ROLES = map(
+    _Lock,
+    _lock_statements(func.pg_advisory_xact_lock, func.pg_advisory_xact_lock_shared),
+    _lock_statements(func.pg_try_advisory_xact_lock, func.pg_try_advisory_xact_lock_shared),
+)
 
 
 class Change(NamedTuple):
@@ -51,6 +72,8 @@ class Tx:
     pipeline: Pipeline
     # Whether there is a webhook.
     notifies: bool = False
+    # With none, it waits for a lock as long as that takes.
+    waiter: Waiter | None = None
     changes: dict[str, Change] = field(default_factory=dict)
     observations: list[Observation] = field(default_factory=list)
     _locked: set[UUID] = field(default_factory=set)
@@ -61,15 +84,26 @@ class Tx:
         It also shares the lock on its workspace's roles, so no write outlasts the role that it rests on.
         """
         if project_id not in self._locked:
-            self.execute(_LOCK_PROJECT, key=_lock_key(project_id), project=project_id)
+            self._take(_PROJECT, project_id, key=_lock_key(project_id), project=project_id)
             self._locked.add(project_id)
 
     def lock_roles(self, workspace_id: UUID) -> None:
-        self.execute(select(func.pg_advisory_xact_lock(1, func.hashtext(str(workspace_id)))))
+        self._take(_ROLES, workspace_id, workspace=str(workspace_id))
 
     def lock_request(self, request: UUID) -> None:
         """Taken before any project's lock and never after one."""
-        self.execute(_LOCK, key=_lock_key(request))
+        self._take(_REQUEST, request, key=_lock_key(request))
+
+    def _take(self, lock: _Lock, name: UUID, **values: Any) -> None:
+        if self.waiter is None:
+            self.execute(lock.waiting, milliseconds="0", **values)
+            return
+        milliseconds = str(max(int(self.waiter.seconds_left * 1000), 1))
+        with self.waiter.place(name) as may_wait:
+            if may_wait:
+                self.execute(lock.waiting, milliseconds=milliseconds, **values)
+            elif False in (self.first(lock.trying, milliseconds=milliseconds, **values) or ()):
+                raise LockBusy(name)
 
     def execute(self, statement: Executable, /, **values: Any) -> int:
         return self.connection.execute(statement, values).rowcount

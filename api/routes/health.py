@@ -21,7 +21,7 @@ async def alive(_: Anyone) -> Health:
 
 @router.get("/readyz")
 async def ready(caller: Anyone) -> Health:
-    """200 once an offer can be carried through: Postgres, Temporal and a worker all answer."""
+    """200 once an offer can be carried through: Postgres takes writes, and Temporal and a worker answer."""
     if obstacle := await caller.services.obstacle():
         raise Refusal(503, "not_ready", obstacle)
     return Health(status="ready")

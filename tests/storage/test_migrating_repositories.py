@@ -3,7 +3,7 @@ from uuid import uuid4
 from alembic import command
 
 import migrations
-from store.database import connect
+from store.connecting import connect
 
 MENDED = [
     "gitlab.com/acme/shop",

@@ -5,7 +5,7 @@ import pytest
 
 import migrations
 from store import version
-from store.database import connect
+from store.connecting import connect
 from store.schema import metadata
 
 # Everything that Postgres knows of the schema, checks and partial indexes included.

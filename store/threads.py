@@ -1,0 +1,39 @@
+"""A pool of threads that a process does not wait for at its exit, as it does for the standard library's."""
+
+from collections.abc import Callable
+from concurrent.futures import Future
+from queue import SimpleQueue
+from threading import Thread
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+
+class Threads:
+    def __init__(self, size: int, name: str) -> None:
+        self._size = size
+        self._calls: SimpleQueue[tuple[Future[Any], Callable[[], Any]] | None] = SimpleQueue()
+        for _ in range(size):
+            Thread(target=self._serve, name=name, daemon=True).start()
+
+    def submit(self, call: Callable[[], T]) -> Future[T]:
+        future: Future[T] = Future()
+        self._calls.put((future, call))
+        return future
+
+    def close(self) -> None:
+        for _ in range(self._size):
+            self._calls.put(None)
+
+    def _serve(self) -> None:
+        while given := self._calls.get():
+            _settle(*given)
+            del given  # An idle thread keeps no result in memory.
+
+
+def _settle(future: Future[T], call: Callable[[], T]) -> None:
+    if future.set_running_or_notify_cancel():
+        try:
+            future.set_result(call())
+        except BaseException as error:
+            future.set_exception(error)

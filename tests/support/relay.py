@@ -1,0 +1,42 @@
+"""A TCP relay on loopback whose connections can go silent, as behind a proxy whose server is gone."""
+
+import select
+import socket
+from contextlib import suppress
+from threading import Event, Thread
+
+
+class Relay:
+    def __init__(self, port):
+        self._target = ("127.0.0.1", port)
+        self._listening = socket.create_server(("127.0.0.1", 0))
+        self.port = self._listening.getsockname()[1]
+        self._silent, self._closed = Event(), Event()
+        Thread(target=self._accept, daemon=True).start()
+
+    def go_silent(self):
+        """Open connections and new ones stay open, and nothing passes."""
+        self._silent.set()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self._closed.set()
+        with suppress(OSError):
+            self._listening.shutdown(socket.SHUT_RDWR)
+        self._listening.close()
+
+    def _accept(self):
+        with suppress(OSError):
+            while True:
+                Thread(target=self._relay, args=[self._listening.accept()[0]], daemon=True).start()
+
+    def _relay(self, client):
+        with suppress(OSError), client, socket.create_connection(self._target) as server:
+            other = {client: server, server: client}
+            while (ready := select.select(other, [], [])[0]) and not self._silent.is_set():
+                if not (data := ready[0].recv(65536)):
+                    return
+                other[ready[0]].sendall(data)
+            self._closed.wait()
