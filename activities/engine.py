@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import os
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
@@ -13,6 +12,7 @@ import aiohttp
 from pydantic_core import to_json
 
 from activities.outbound import Remote, retry_after
+from activities.outbound import describe_failure as describe_failure
 
 _FINAL = (400, 410, 422)
 _NO_SUCH_ROUTE = (404, 405, 501)
@@ -93,17 +93,3 @@ class Engine:
         for spelling in (self._token, json.dumps(self._token)[1:-1], quote(self._token, safe="")):
             text = text.replace(spelling, "[token]")
         return text.strip()[:_QUOTED_CHARACTERS]
-
-
-def describe_failure(error: Exception) -> str:
-    """Without the address, which may hold a password."""
-    if isinstance(error, TimeoutError):
-        return "did not answer in time"
-    if isinstance(error, aiohttp.ClientHttpProxyError):
-        return f"could not be reached: the proxy answered HTTP {error.status}"
-    if isinstance(error, aiohttp.ClientResponseError):
-        return "answered with something that is not valid HTTP"
-    how = " through the proxy" if isinstance(error, aiohttp.ClientProxyConnectionError) else ""
-    if isinstance(error, OSError) and error.errno and error.errno > 1:
-        return f"could not be reached{how}: {os.strerror(error.errno)}"
-    return f"could not be reached{how}: {type(error).__name__}"

@@ -1,6 +1,7 @@
 """How Handoff calls any HTTP server: the engine, the webhook, the identity provider, or its own API."""
 
 import base64
+import os
 import time
 from contextlib import AbstractAsyncContextManager, suppress
 from datetime import timedelta
@@ -75,6 +76,20 @@ def _covers(entry: str, host: str, port: int) -> bool:
         return ip_address(host) in ip_network(entry, strict=False)
     name = entry.removesuffix(f":{port}").strip("[]").lstrip("*").strip(".")
     return entry == "*" or host == name or host.endswith(f".{name}")
+
+
+def describe_failure(error: Exception) -> str:
+    """Without the address, which may hold a password."""
+    if isinstance(error, TimeoutError):
+        return "did not answer in time"
+    if isinstance(error, aiohttp.ClientHttpProxyError):
+        return f"could not be reached: the proxy answered HTTP {error.status}"
+    if isinstance(error, aiohttp.ClientResponseError):
+        return "answered with something that is not valid HTTP"
+    how = " through the proxy" if isinstance(error, aiohttp.ClientProxyConnectionError) else ""
+    if isinstance(error, OSError) and error.errno and error.errno > 1:
+        return f"could not be reached{how}: {os.strerror(error.errno)}"
+    return f"could not be reached{how}: {type(error).__name__}"
 
 
 def retry_after(response: aiohttp.ClientResponse) -> timedelta | None:

@@ -105,20 +105,28 @@ async def _person(request: Request) -> Person:
     services = services_of(request)
     scheme, _, token = request.headers.get("authorization", "").partition(" ")
     if scheme.lower() == "bearer":
-        person = await services.user_tokens.verify(token.strip())
-        origins.require_trusted_sender(request)
+        person = await _bearer(request, token)
     elif cookie := request.cookies.get(cookie_name(services)):
         person = services.user_tokens.sign_ins.verify("cookie", cookie)
         origins.require_own_page(request)
         if person.lock != presented_lock(request):
             raise Unauthenticated("This sign-in works only from the console that made it.")
         await services.database.read(check_signed_in, person)
+    # Last, because Cloudflare Access may stand in front of a service whose people sign in another way.
+    elif services.user_tokens.jwks_url and (token := request.headers.get("cf-access-jwt-assertion", "")):
+        person = await _bearer(request, token)
     else:
         raise Unauthenticated("Send a JWT as `Authorization: Bearer <token>`.")
     # A browser's tabs share one credential, which may have changed since this one drew its user's name.
     shown = request.headers.get("handoff-shown-user")
     if shown is not None and unquote(shown) != person.user_id:
         raise Conflict("user_changed", f"This browser is now signed in as {person.user_id}.")
+    return person
+
+
+async def _bearer(request: Request, token: str) -> Person:
+    person = await services_of(request).user_tokens.verify(token.strip())
+    origins.require_trusted_sender(request)
     return person
 
 

@@ -1,6 +1,5 @@
 """Verifying people's tokens, their sign-ins to the console, and the engine's token."""
 
-import asyncio
 import hashlib
 import hmac
 import time
@@ -10,12 +9,19 @@ from typing import Literal
 from uuid import UUID, uuid4
 
 import jwt
+import structlog
 from pydantic import ValidationError
 
-from domain.errors import Refusal, Unauthenticated
+from api.provider_keys import ProviderKeys, UnknownKey
+from domain.errors import Unauthenticated
 from domain.wire import USER_ID
 
+log = structlog.get_logger()
+
 _SECRET_ALGORITHM = "HS256"
+_CLOCK_LEEWAY_SECONDS = 60
+# Anyone can send a bad token, so each cause is logged only this often.
+_LOG_EVERY_SECONDS = 60
 
 
 @dataclass(frozen=True)
@@ -75,6 +81,7 @@ class UserTokens:
     audience: str | None = None
     # Keys the console's sign-ins where there is no `secret`.
     sign_in_secret: str | None = field(default=None, repr=False)
+    _logged_at: dict[str, float] = field(default_factory=dict, init=False, repr=False)
 
     @cached_property
     def sign_ins(self) -> SignIns:
@@ -83,8 +90,8 @@ class UserTokens:
         return SignIns(secret)
 
     @cached_property
-    def _keys(self) -> jwt.PyJWKClient:
-        return jwt.PyJWKClient(self.jwks_url or "", timeout=3)
+    def _keys(self) -> ProviderKeys:
+        return ProviderKeys(self.jwks_url or "")
 
     def issue(self, user_id: str, seconds: int) -> str:
         assert self.secret
@@ -93,26 +100,64 @@ class UserTokens:
             {name: value for name, value in claims.items() if value}, self.secret, _SECRET_ALGORITHM
         )
 
+    @property
+    def _algorithm(self) -> str:
+        return _SECRET_ALGORITHM if self.secret else self.jwks_algorithm
+
     async def verify(self, token: str) -> Person:
         try:
-            key = self.secret or (await asyncio.to_thread(self._keys.get_signing_key_from_jwt, token)).key
             claims = jwt.decode(
                 token,
-                key,
-                algorithms=[_SECRET_ALGORITHM if self.secret else self.jwks_algorithm],
+                self.secret or (await self._keys.key_for(token)).key,
+                algorithms=[self._algorithm],
                 issuer=self.issuer,
                 audience=self.audience,
+                leeway=_CLOCK_LEEWAY_SECONDS,
                 options={"require": ["exp", "sub"]},
             )
-            return Person(USER_ID.validate_python(claims["sub"]), float(claims["exp"]))
-        except jwt.PyJWKClientConnectionError:
-            raise Refusal(
-                503, "identity_unavailable", "The identity provider's keys are out of reach."
-            ) from None
-        except jwt.ExpiredSignatureError:
-            raise Unauthenticated("The token has expired.") from None
-        except (jwt.PyJWTError, ValidationError, TypeError, OverflowError):
-            raise Unauthenticated("The token is not valid.") from None
+            # Whoever holds the secret chose the token's life, and gets no more than that.
+            expires_at = float(claims["exp"]) + (0 if self.secret else _CLOCK_LEEWAY_SECONDS)
+            if expires_at <= time.time():
+                raise jwt.ExpiredSignatureError
+            return Person(USER_ID.validate_python(claims["sub"]), expires_at)
+        except (jwt.PyJWTError, ValueError, TypeError, OverflowError, RecursionError) as error:
+            cause = self._cause(error)
+            self._log(cause, error, token)
+            raise Unauthenticated(cause) from None
+
+    def _cause(self, error: Exception) -> str:
+        """It quotes nothing that the caller wrote, and no setting's value but the algorithm."""
+        match error:
+            case jwt.ExpiredSignatureError():
+                return "The token has expired."
+            case jwt.ImmatureSignatureError():
+                return "The token is not valid yet. Compare its issuer's clock with this server's."
+            case jwt.InvalidAudienceError():
+                return "The token's `aud` is not the one in HANDOFF_JWT_AUDIENCE."
+            case jwt.InvalidIssuerError():
+                return "The token's `iss` is not the one in HANDOFF_JWT_ISSUER."
+            case jwt.MissingRequiredClaimError():
+                return f"The token has no `{error.claim}`."
+            case jwt.exceptions.InvalidSubjectError() | ValidationError():
+                return "The token's `sub` is not a valid user id."
+            case jwt.InvalidAlgorithmError():
+                return f"The token is not signed with {self._algorithm}."
+            case jwt.InvalidSignatureError():
+                return "The token's signature is wrong."
+            case UnknownKey():
+                return "The token's key is not among those at HANDOFF_JWKS_URL."
+        return "The token is not valid."
+
+    def _log(self, cause: str, error: Exception, token: str) -> None:
+        now = time.monotonic()
+        if cause in self._logged_at and now - self._logged_at[cause] < _LOG_EVERY_SECONDS:
+            return
+        self._logged_at[cause], found = now, {}
+        # These are checked after the signature, so the values are the issuer's.
+        if isinstance(error, jwt.InvalidAudienceError | jwt.InvalidIssuerError):
+            claims = jwt.decode(token, options={"verify_signature": False})
+            found = {"aud": claims.get("aud"), "iss": claims.get("iss")}
+        log.warning("identity.token_refused", cause=cause, **found)
 
 
 @dataclass(frozen=True)

@@ -65,6 +65,11 @@ def _notes(settings: Settings) -> list[Finding]:
     if (settings.jwt_secret or settings.jwks_url) and home.admins(settings) == frozenset():
         advice = "Set HANDOFF_ADMINS to the user ids of those who may."
         notes.append(Finding(Level.NOTE, "Nobody may create a workspace.", advice))
+    if settings.jwks_url and not settings.jwt_audience:
+        advice = "Set HANDOFF_JWT_AUDIENCE to Handoff's client id at the identity provider."
+        notes.append(
+            Finding(Level.NOTE, "Tokens with an `aud` are refused, and every ID token has one.", advice)
+        )
     if settings.service_token_also_accepted:
         advice = "Unset HANDOFF_SERVICE_TOKEN_ALSO_ACCEPTED once the rotation is over."
         notes.append(Finding(Level.NOTE, "Two service tokens are accepted.", advice))
