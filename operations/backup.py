@@ -7,9 +7,11 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 
+import migrations
 from activities.volume import path_of
-from operations import manifest, postgres, repositories
+from operations import manifest, postgres, repositories, tables
 from operations.report import count
+from service import connections
 from service.failure import Failure
 from store import diagnosis, version
 
@@ -19,12 +21,17 @@ def back_up(folder: Path) -> None:
         raise Failure(f"{folder} is in use. Name a new or an empty folder.")
     with postgres.reached(may_create=False) as settings, _filling(folder):
         with postgres.transaction(settings) as tx:
+            migrations.lock(tx.connection)  # A migration would change which tables there are.
             schema_version = version.current(tx)
-        if schema_version is None:
-            raise Failure("The database has no tables of Handoff, so there is nothing to back up.")
-        taken_at = datetime.now(UTC)
-        # A repository is on disk before its row is written. So with the database first, each row has its own.
-        postgres.dump(settings, folder / manifest.DUMP)
+            if schema_version is None:
+                raise Failure("The database has no tables of Handoff, so there is nothing to back up.")
+            if schema_version not in migrations.revisions():
+                raise Failure(connections.schema_problem(schema_version))
+            schema_name, taken_at = tables.schema_of_ours(tx), datetime.now(UTC)
+            # A repository is on disk before its row is written, so with the database first each row has one.
+            pg_dump_version = postgres.dump(
+                tx, settings, folder / manifest.DUMP, schema_name, tables.ours(schema_version)
+            )
         with postgres.transaction(settings) as tx:
             rows = diagnosis.local_repositories(tx)
         created = {row.project_id: path_of(row.url) for row in rows if row.origin == "created"}
@@ -38,6 +45,8 @@ def back_up(folder: Path) -> None:
         manifest.Manifest(
             taken_at=taken_at,
             schema_version=schema_version,
+            schema_name=schema_name,
+            pg_dump_version=pg_dump_version,
             database_sha256=manifest.digest(folder / manifest.DUMP),
             repositories_sha256=digests,
         ).write(folder)

@@ -19,6 +19,9 @@ MANIFEST = "manifest.json"
 class Manifest(Wire):
     taken_at: datetime
     schema_version: str
+    # The Postgres schema that holds the tables. A dump that names none makes its own.
+    schema_name: str | None = None
+    pg_dump_version: int = 18
     database_sha256: str
     repositories_sha256: dict[UUID, str]
 

@@ -2,14 +2,17 @@
 
 import asyncio
 import os
+import re
+import shutil
 import signal
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
+from psycopg import sql
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
 from service import connections, home, pipeline_file
@@ -17,6 +20,7 @@ from service.embedded import runtime
 from service.embedded.postgres import Postgres
 from service.failure import Failure
 from service.settings import Settings, from_environment
+from store import connecting
 from store.transaction import Tx
 
 # Two commands of psql, and a setting that servers before version 17 do not have.
@@ -66,22 +70,39 @@ def transaction(settings: Settings) -> Iterator[Tx]:
         yield Tx(connection, pipeline_file.load(None))
 
 
-def dump(settings: Settings, file: Path) -> None:
+def _program(settings: Settings, name: str, major: int) -> tuple[Path, int]:
+    """The machine's own, if that is of this major version. Ours reads older servers and dumps too."""
+    ours = int(runtime.VERSIONS["postgresql"])
+    if major != ours and (found := shutil.which(name)):
+        said = subprocess.run([found, "--version"], capture_output=True, text=True).stdout
+        if re.search(rf"\(PostgreSQL\) {major}(?!\d)", said):
+            return Path(found), major
+    if major > ours:
+        raise Failure(f"This needs {name} of PostgreSQL {major}. Install it, and put it first on the PATH.")
+    return programs(settings) / name, ours
+
+
+def dump(tx: Tx, settings: Settings, file: Path, schema: str, tables: Iterable[str]) -> int:
+    """Those of the tables that exist, with their indexes and sequences. Returns pg_dump's major version."""
+    assert tx.connection.dialect.server_version_info
+    program, major = _program(settings, "pg_dump", int(tx.connection.dialect.server_version_info[0]))
     # Every user of the machine can read a command line.
-    address = conninfo_to_dict(settings.required("database_url"))
+    address = conninfo_to_dict(connecting.address(settings.required("database_url"), standby_will_do=True))
     if "sslpassword" in address:
         raise Failure("pg_dump cannot be given `sslpassword` in secret. Put it in a PostgreSQL service file.")
     secret = {"PGPASSWORD": str(address.pop("password"))} if "password" in address else {}
-    command: list[Any] = [programs(settings) / "pg_dump", "--format=custom", "--no-password"]
+    command: list[Any] = [program, "--format=custom", "--no-password"]
+    command += [f"--table={sql.Identifier(schema, name).as_string()}" for name in sorted(tables)]
     command += ["--file", file, "--dbname", make_conninfo("", **address)]
     finished = subprocess.run(command, env=os.environ | secret, capture_output=True)
     if finished.returncode:
         raise _failure("pg_dump", finished.stderr)
+    return major
 
 
-def load(tx: Tx, settings: Settings, file: Path) -> None:
+def load(tx: Tx, settings: Settings, file: Path, pg_dump_version: int) -> None:
     """Runs pg_restore's script in our own transaction, so that it commits together with what follows it."""
-    command: list[Any] = [programs(settings) / "pg_restore", "--file=-", file]
+    command: list[Any] = [_program(settings, "pg_restore", pg_dump_version)[0], "--file=-", file]
     command += ["--no-owner", "--no-privileges", "--no-comments", "--no-tablespaces"]
     connection: Any = tx.connection.connection.driver_connection
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as script:

@@ -7,17 +7,17 @@ from pathlib import Path
 from uuid import UUID
 
 from alembic import command
-from sqlalchemy import String, cast, column, exists, inspect, select, table, text, update
+from sqlalchemy import String, cast, column, exists, select, table, text, update
+from sqlalchemy.schema import CreateSchema
 
 import migrations
-from operations import manifest, postgres, repositories
+from operations import manifest, postgres, repositories, tables
 from operations.report import count
 from service.failure import Failure
 from store import deployment, handoffs, outbox, schema, version
 from store.transaction import Tx
 
 _STAGING = ".restoring"
-_VERSION_TABLE = "alembic_version"
 
 
 def restore_from(folder: Path) -> None:
@@ -29,7 +29,9 @@ def restore_from(folder: Path) -> None:
         )
     with postgres.reached(may_create=True) as settings, postgres.transaction(settings) as tx:
         replaced = _clear_empty_tables(tx)
-        postgres.load(tx, settings, folder / manifest.DUMP)
+        if backup.schema_name:
+            _enter_schema(tx, backup.schema_name)
+        postgres.load(tx, settings, folder / manifest.DUMP, backup.pg_dump_version)
         command.upgrade(migrations.configure(tx.connection), "head")
         deployment.note_restore(tx, replaced)
         _point_at(tx, settings.repositories)
@@ -50,8 +52,8 @@ def restore_from(folder: Path) -> None:
 def _clear_empty_tables(tx: Tx) -> UUID | None:
     """`handoff migrate` or a first start may have made them. Returns the id of that deployment."""
     migrations.lock(tx.connection)
-    present = inspect(tx.connection).get_table_names()
-    ours = ", ".join(name for name in present if name in (*schema.metadata.tables, _VERSION_TABLE))
+    present = tables.present(tx)
+    ours = ", ".join(sorted(tables.ours(version.current(tx)).intersection(present)))
     # Once before the lock, so that a mistaken restore does not hold up a service that is in use.
     _require_empty(tx, present)
     replaced = deployment.get(tx).id if schema.deployment.name in present else None
@@ -62,10 +64,21 @@ def _clear_empty_tables(tx: Tx) -> UUID | None:
     return replaced
 
 
-def _require_empty(tx: Tx, tables: list[str]) -> None:
-    for name in tables:
+def _enter_schema(tx: Tx, name: str) -> None:
+    """The dump puts the tables into the schema that they came from, and Handoff must find them there."""
+    if not tx.scalar(text("SELECT count(*) FROM pg_namespace WHERE nspname = :name"), name=name):
+        tx.execute(CreateSchema(name))
+    if tables.current_schema(tx) != name:
+        raise Failure(
+            f"The backup's tables belong in the schema {name!r}. "
+            "Put it first in the `search_path` of HANDOFF_DATABASE_URL or of its role."
+        )
+
+
+def _require_empty(tx: Tx, names: list[str]) -> None:
+    for name in names:
         rows = exists().select_from(table(name))
-        if name == _VERSION_TABLE:
+        if name == tables.VERSION_TABLE:
             rows = rows.where(column("version_num").not_in(migrations.revisions()))
         if name != schema.deployment.name and tx.scalar(select(rows)):
             raise Failure(
