@@ -140,7 +140,8 @@ async def test_the_last_good_keys_serve_for_a_day_of_outage(provider, tokens, pa
     assert await status(tokens, token()) == 200
 
 
-async def test_requests_do_not_queue_behind_a_fetch_that_hangs(provider, tokens, pass_time):
+async def test_requests_do_not_queue_behind_a_fetch_that_hangs(provider, tokens, pass_time, monkeypatch):
+    monkeypatch.setattr(provider_keys, "_FETCH_SECONDS", 1.5)
     assert await status(tokens, token()) == 200
     provider.awake.clear()
     pass_time(301)
