@@ -3,7 +3,7 @@
 from datetime import UTC, datetime, timedelta
 
 from temporalio.api.enums.v1 import IndexedValueType, TaskQueueType
-from temporalio.api.operatorservice.v1 import AddSearchAttributesRequest, ListSearchAttributesRequest
+from temporalio.api.operatorservice.v1 import AddSearchAttributesRequest
 from temporalio.api.taskqueue.v1 import TaskQueue
 from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest, DescribeTaskQueueRequest
 from temporalio.client import Client, WorkflowExecutionDescription
@@ -16,6 +16,7 @@ RPC_TIMEOUT = timedelta(seconds=5)
 _TIMEOUT = timedelta(seconds=3)
 # An idle worker's poll lasts a minute, and the server lists a poller for five.
 _POLL_IS_RECENT = timedelta(seconds=75)
+_DENIED = (RPCStatusCode.PERMISSION_DENIED, RPCStatusCode.UNIMPLEMENTED)
 
 
 async def identity(client: Client) -> str:
@@ -25,18 +26,39 @@ async def identity(client: Client) -> str:
 
 
 async def missing_search_attributes(client: Client) -> list[str]:
-    request = ListSearchAttributesRequest(namespace=client.namespace)
-    known = (
-        await client.operator_service.list_search_attributes(request, timeout=_TIMEOUT)
-    ).custom_attributes
-    return [key.name for key in SEARCH_ATTRIBUTES if key.name not in known]
+    """Found by using each, since Temporal Cloud lets no client list them."""
+    missing = []
+    for key in SEARCH_ATTRIBUTES:
+        try:
+            await client.count_workflows(f"WorkflowId = 'none' AND {key.name} = 'none'", rpc_timeout=_TIMEOUT)
+        except RPCError as error:
+            if error.status != RPCStatusCode.INVALID_ARGUMENT:
+                raise
+            missing.append(key.name)
+    return missing
 
 
 async def register_search_attributes(client: Client) -> None:
-    if missing := await missing_search_attributes(client):
-        keywords = dict.fromkeys(missing, IndexedValueType.INDEXED_VALUE_TYPE_KEYWORD)
-        request = AddSearchAttributesRequest(namespace=client.namespace, search_attributes=keywords)
+    if not (missing := await missing_search_attributes(client)):
+        return
+    keywords = dict.fromkeys(missing, IndexedValueType.INDEXED_VALUE_TYPE_KEYWORD)
+    request = AddSearchAttributesRequest(namespace=client.namespace, search_attributes=keywords)
+    try:
         await client.operator_service.add_search_attributes(request, timeout=10 * _TIMEOUT)
+    except RPCError as error:
+        if error.status in _DENIED:
+            message = f"it lacks search attributes, and lets no client add them. {by_hand(client, missing)}"
+            raise RPCError(message, error.status, error.raw_grpc_status) from None
+        if error.status != RPCStatusCode.ALREADY_EXISTS:  # A new one takes some seconds to become usable.
+            raise
+
+
+def by_hand(client: Client, missing: list[str]) -> str:
+    options = " ".join(f"--search-attribute {name}=Keyword" for name in missing)
+    return (
+        f"Have the namespace's administrator add {', '.join(missing)}, of type Keyword. On Temporal Cloud: "
+        f"`tcld namespace search-attributes add --namespace {client.namespace} {options}`."
+    )
 
 
 async def workers(client: Client) -> list[str]:

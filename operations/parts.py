@@ -45,10 +45,11 @@ async def temporal(settings: Settings) -> list[Finding]:
         missing = await namespace.missing_search_attributes(client)
     except RPCError as error:
         advice = "Check with Temporal's own tools that they are registered."
-        unlisted = f"The search attributes cannot be listed: {error.message}"
+        unlisted = f"The search attributes cannot be checked: {error.message}"
         return [ok(f"{reached}."), problem(unlisted, advice)]
     if missing:
-        advice = "Run `handoff migrate`. No workflow starts without them."
+        advice = "No workflow starts without them. Run `handoff migrate`. If Temporal denies that: "
+        advice += namespace.by_hand(client, missing)
         return [ok(f"{reached}."), problem(f"Search attributes are missing: {', '.join(missing)}.", advice)]
     return [ok(f"{reached}, with the search attributes.")]
 
