@@ -25,7 +25,7 @@ from domain.offers import Offer
 from domain.records import Activation, Effect
 from domain.repositories import Location
 from domain.signals import Signal
-from domain.workflows import Step, WorkflowState, handoff_id_of
+from domain.workflows import LONGEST_BACKOFF, Step, WorkflowState, handoff_id_of
 from lifecycle import deciding, judging, offering, steps
 from lifecycle.offering import Offered
 from store import repositories
@@ -37,6 +37,8 @@ log = structlog.get_logger()
 # In one worker. With more, one project's hanging calls could take the slots of all the others.
 CALLS_PER_PROJECT = 32
 _HEARTBEAT_SECONDS = 2
+# Each attempt is a billed action on Temporal Cloud.
+_LONGEST_WAIT = timedelta(minutes=5)
 _BENIGN = ApplicationErrorCategory.BENIGN
 
 
@@ -109,7 +111,7 @@ class Steps:
             return call
         due, project_id = call.activation, call.activation.facts.project_id
         if call.must_wait or self._in_flight[project_id] >= CALLS_PER_PROJECT:
-            raise _again("Waits for the project's earlier calls to the engine.", "queued")
+            raise _again("Waits for the project's earlier calls to the engine.", "queued", _wait())
         answer: Refused | Unavailable | None
         self._in_flight[project_id] += 1
         try:
@@ -126,7 +128,7 @@ class Steps:
                 await self._database.write(
                     steps.record, due, partial(activations.engine_unavailable, error=answer.error)
                 )
-            raise _again(answer.error, "engine_unavailable", answer.retry_after)
+            raise _again(answer.error, "engine_unavailable", _wait(answer.retry_after))
         if call.stop:
             return await self._database.read(steps.state, workflow_id)
         if isinstance(answer, Refused):
@@ -173,6 +175,13 @@ def _state_after(offered: Offered) -> WorkflowState:
     assert handoff
     unjudged = request.verdict is None and not handoff.manual
     return views.workflow_state(handoff).model_copy(update={"answer": answer, "needs_judging": unjudged})
+
+
+def _wait(asked: timedelta | None = None) -> timedelta | None:
+    """A tenth of the outage so far, by Temporal's clock. None leaves a short one to the retry policy."""
+    info = activity.info()
+    grown = min((info.started_time - info.scheduled_time) / 10, _LONGEST_WAIT)
+    return max(grown, asked or grown) if grown > LONGEST_BACKOFF else asked
 
 
 def _again(message: str, type: str, delay: timedelta | None = None) -> ApplicationError:

@@ -59,6 +59,8 @@ def start_other(
 def retry(work: Work, actor: Actor, note: str | None, rivals: Rivals) -> list[Effect]:
     decisions.require_open(work.facts)
     failed = work.activation
+    if failed and failed.stage == Stage.ACTIVATING and failed.last_error:
+        return _call_at_once(failed, actor)
     if failed is None or failed.stage != Stage.FAILED:
         if failed and failed.retried_by == actor and failed.stage != Stage.STOPPED:
             return []
@@ -80,6 +82,12 @@ def retry(work: Work, actor: Actor, note: str | None, rivals: Rivals) -> list[Ef
     else:
         way.append(replace(failed, replaced=True, open=False))
     return way + lifecycle.move(lifecycle.RETRY, failed, again, actor, note=note)
+
+
+def _call_at_once(waiting: Activation, actor: Actor) -> list[Effect]:
+    """On a new attempt number, its workflow drops the step that waits and begins another."""
+    hurried = replace(waiting, attempt=waiting.attempt + 1, retried_by=actor, last_error=None)
+    return lifecycle.changed(waiting, replace(hurried, updated_at=waiting.facts.now))
 
 
 def stop_answered(activation: Activation, taken: bool) -> list[Effect]:

@@ -1,6 +1,6 @@
 """What passes between a workflow and its steps. It holds ids and states, never a context or a secret."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 from enum import StrEnum
 from typing import Any, Literal
 from uuid import UUID
@@ -14,6 +14,8 @@ HANDOFF_WORKFLOW, JOB_WORKFLOW = "Handoff", "HandoffJob"
 # A run's memo. Raise the number with any change that the recorded histories do not replay on: workers then
 # move the runs of another shape onto their own code.
 SHAPE = {"shape": 2}
+# Between the attempts of a step that names no wait of its own.
+LONGEST_BACKOFF = timedelta(seconds=8)
 _HANDOFF_PREFIX = "handoff-"
 
 

@@ -35,7 +35,7 @@ class HandoffWorkflow(Run):
     def reject(self, *arguments: Any) -> None:
         self.receive(SignalName.REJECT, arguments)
 
-    @workflow.signal(description="{note?}. Resumes a failed handoff.")
+    @workflow.signal(description="{note?}. Resumes a failed handoff, or calls the engine at once.")
     def retry(self, *arguments: Any) -> None:
         self.receive(SignalName.RETRY, arguments)
 

@@ -13,11 +13,11 @@ from temporalio.common import RetryPolicy
 from temporalio.exceptions import ActivityError, ApplicationError, FailureError, is_cancelled_exception
 
 from domain.signals import Signal, SignalName
-from domain.workflows import SHAPE, Resume, Step, WorkflowState
+from domain.workflows import LONGEST_BACKOFF, SHAPE, Resume, Step, WorkflowState
 from workflows import labels
 
 _ONCE = RetryPolicy(maximum_attempts=1)
-_UNTIL_DONE = RetryPolicy(initial_interval=timedelta(seconds=0.5), maximum_interval=timedelta(seconds=8))
+_UNTIL_DONE = RetryPolicy(initial_interval=timedelta(seconds=0.5), maximum_interval=LONGEST_BACKOFF)
 _STEP: dict[str, Any] = {"result_type": WorkflowState, "start_to_close_timeout": timedelta(seconds=10)}
 # An effect may take long. A dead worker is noticed by its missing heartbeat.
 _EFFECT: dict[str, Any] = _STEP | {
