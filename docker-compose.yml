@@ -63,7 +63,7 @@ x-checked: &checked
   start_period: 60s
 
 x-temporal-job: &temporal-job
-  image: temporalio/admin-tools:1.31.0
+  image: temporalio/admin-tools:1.31.2
   entrypoint: [/bin/sh]
   volumes: ["./deploy:/deploy:ro"]
 
@@ -99,7 +99,7 @@ services:
       postgres: {condition: service_healthy}
 
   temporal:
-    image: temporalio/server:1.31.0
+    image: temporalio/server:1.31.2
     restart: unless-stopped
     environment:
       DB: postgres12

@@ -36,7 +36,7 @@ log = structlog.get_logger()
 
 # In one worker. With more, one project's hanging calls could take the slots of all the others.
 CALLS_PER_PROJECT = 32
-_HEARTBEAT_SECONDS = 2
+_HEARTBEAT_SECONDS = 1
 # Each attempt is a billed action on Temporal Cloud.
 _LONGEST_WAIT = timedelta(minutes=5)
 _BENIGN = ApplicationErrorCategory.BENIGN

@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import suppress
+from datetime import timedelta
 
 import structlog
 from temporalio.client import Client, WorkflowExecutionStatus
@@ -35,6 +36,8 @@ OUTAGES = (RPCError, RuntimeError, DatabaseUnavailable)
 
 # Past this, changes wait in the outbox for the reconciler and take no memory here.
 _MOST_IN_FLIGHT = 256
+# How long a dead worker keeps a workflow task. A living one renews it while a local step runs.
+_TASK_TIMEOUT = timedelta(seconds=3)
 _CONFIRM_EVERY_SECONDS = 0.25
 _ENDED_BY_OPERATOR = {
     WorkflowExecutionStatus.TERMINATED: "terminated",
@@ -126,6 +129,7 @@ class Dispatcher:
                 id=work.workflow_id,
                 task_queue=TASK_QUEUE,
                 id_reuse_policy=reuse,
+                task_timeout=_TASK_TIMEOUT,
                 memo=SHAPE,
                 search_attributes=TypedSearchAttributes(attributes),
                 static_summary=labels.summary(work),

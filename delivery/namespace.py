@@ -62,14 +62,23 @@ def by_hand(client: Client, missing: list[str]) -> str:
 
 
 async def workers(client: Client) -> list[str]:
+    since = datetime.now(UTC) - _POLL_IS_RECENT
+    return sorted(worker for worker, at in (await _last_polls(client)).items() if at > since)
+
+
+async def recent_time(client: Client) -> datetime | None:
+    """By Temporal's own clock. While a worker runs, it is at most about a minute ago."""
+    return max((await _last_polls(client)).values(), default=None)
+
+
+async def _last_polls(client: Client) -> dict[str, datetime]:
     request = DescribeTaskQueueRequest(
         namespace=client.namespace,
         task_queue=TaskQueue(name=TASK_QUEUE),
         task_queue_type=TaskQueueType.TASK_QUEUE_TYPE_ACTIVITY,
     )
     pollers = (await client.workflow_service.describe_task_queue(request, timeout=_TIMEOUT)).pollers
-    since = datetime.now(UTC) - _POLL_IS_RECENT
-    return sorted(each.identity for each in pollers if each.last_access_time.ToDatetime(UTC) > since)
+    return {each.identity: each.last_access_time.ToDatetime(UTC) for each in pollers}
 
 
 async def describe(client: Client, workflow_id: str) -> WorkflowExecutionDescription | None:

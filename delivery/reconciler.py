@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from itertools import islice
 
 import structlog
@@ -29,7 +29,7 @@ log = structlog.get_logger()
 _GRACE = timedelta(seconds=2)
 _BATCH = 16
 _WAITING_COMPARED_PER_SECOND = 50
-# Covers the lag of Temporal's visibility store, and a difference between its clock and ours.
+# Covers the lag of Temporal's visibility store.
 _LOOK_BACK = timedelta(minutes=2)
 
 
@@ -41,7 +41,7 @@ class Reconciler:
         self._namespace_id: str | None = None
         self._next_whole_audit = 0.0
         self._of_another_shape: set[str] = set()
-        self._stops_seen_until = datetime.now(UTC)
+        self._stops_seen_until: datetime | None = None
 
     async def run(self) -> None:
         await asyncio.gather(
@@ -72,8 +72,10 @@ class Reconciler:
         await self._database.write(outbox.postpone, failed)
 
     async def _settle_stopped(self) -> None:
-        now = datetime.now(UTC)
-        since = (self._stops_seen_until - _LOOK_BACK).isoformat()
+        """Close times are Temporal's, so this worker's clock has no say. Older stops are the audit's."""
+        if not (now := await namespace.recent_time(self._client)):
+            return
+        since = (min(self._stops_seen_until or now, now) - _LOOK_BACK).isoformat()
         ended = "ExecutionStatus IN ('Terminated', 'Canceled', 'Failed', 'TimedOut')"
         if stopped := await self._listed(f"{ended} AND CloseTime > '{since}'"):
             for row in await self._database.read(handoffs.open_workflows, stopped):

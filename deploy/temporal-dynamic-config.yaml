@@ -7,6 +7,15 @@ matching.numTaskqueueReadPartitions:
   - value: 1
 matching.numTaskqueueWritePartitions:
   - value: 1
+# Python's SDK escapes letters outside ASCII, so a context of 1 MiB can come as 3 MiB.
+limit.blobSize.error:
+  - value: 3500000
+# How long a dead worker keeps a task of a workflow that its caller started.
+history.defaultWorkflowTaskTimeout:
+  - value: "3s"
+# A worker that is stopping is handed no task, which would wait for that timeout.
+frontend.enableCancelWorkerPollsOnShutdown:
+  - value: true
 # Nothing here uses the HTTP API, which a web page could reach. No request can have this `Host`.
 frontend.httpAllowedHosts:
   - value: ["no host"]

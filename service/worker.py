@@ -8,7 +8,8 @@ from importlib.metadata import version
 from pathlib import Path
 
 from temporalio.client import Client
-from temporalio.worker import UnsandboxedWorkflowRunner, Worker
+from temporalio.common import WorkerDeploymentVersion
+from temporalio.worker import UnsandboxedWorkflowRunner, Worker, WorkerDeploymentConfig
 
 from activities import git
 from activities.engine import STOP_SECONDS, Engine
@@ -59,15 +60,17 @@ def build_worker(settings: Settings, client: Client, database: Database, engine:
         ),
         # The sandbox imports modules anew for each run. The import rules and sandboxed replay tests stand in.
         workflow_runner=UnsandboxedWorkflowRunner(),
-        # Left to itself, the SDK spends a second of each start hashing every loaded module for one.
-        build_id=version("handoff"),
+        # Left to itself, the SDK spends a second of each start hashing every loaded module for a build id.
+        deployment_config=WorkerDeploymentConfig(
+            WorkerDeploymentVersion("handoff", version("handoff")), use_worker_versioning=False
+        ),
         max_cached_workflows=500,
         # A call that hangs costs only a socket, so there is room for many projects' at once.
         max_concurrent_activities=1000,
         max_concurrent_workflow_tasks=32,
         # How long a dead worker's workflows wait for it before another takes them.
         sticky_queue_schedule_to_start_timeout=timedelta(seconds=2),
-        max_heartbeat_throttle_interval=timedelta(seconds=2),
+        max_heartbeat_throttle_interval=timedelta(seconds=1),
         graceful_shutdown_timeout=GRACE,
     )
 

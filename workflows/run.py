@@ -22,7 +22,7 @@ _STEP: dict[str, Any] = {"result_type": WorkflowState, "start_to_close_timeout":
 # An effect may take long. A dead worker is noticed by its missing heartbeat.
 _EFFECT: dict[str, Any] = _STEP | {
     "start_to_close_timeout": timedelta(days=1),
-    "heartbeat_timeout": timedelta(seconds=8),
+    "heartbeat_timeout": timedelta(seconds=4),
 }
 
 _SIGNALS_PER_STEP, _BYTES_PER_STEP = 50, 250_000

@@ -29,6 +29,12 @@ _DYNAMIC_CONFIG = {
     "history.transferProcessorMaxPollRPS": "1000",
     "matching.numTaskqueueReadPartitions": "1",
     "matching.numTaskqueueWritePartitions": "1",
+    # Python's SDK escapes letters outside ASCII, so a context of 1 MiB can come as 3 MiB.
+    "limit.blobSize.error": "3500000",
+    # How long a dead worker keeps a task of a workflow that its caller started.
+    "history.defaultWorkflowTaskTimeout": '"3s"',
+    # A worker that is stopping is handed no task, which would wait for that timeout.
+    "frontend.enableCancelWorkerPollsOnShutdown": "true",
 }
 TUNING = (
     *(f"--sqlite-pragma={pragma}" for pragma in ("journal_mode=WAL", "synchronous=FULL")),
