@@ -1,8 +1,10 @@
 """Tells a workflow of a change: by a signal, or by starting it."""
 
 import asyncio
+from collections import Counter
 from contextlib import suppress
 from datetime import timedelta
+from uuid import UUID
 
 import structlog
 from temporalio.client import Client, WorkflowExecutionStatus
@@ -28,6 +30,7 @@ from store import handoffs, outbox
 from store.database import Database, DatabaseUnavailable
 from store.transaction import Change, Tx
 from workflows import labels
+from workflows.priority import only_waits, priority_of
 
 log = structlog.get_logger()
 
@@ -36,6 +39,9 @@ OUTAGES = (RPCError, RuntimeError, DatabaseUnavailable)
 
 # Past this, changes wait in the outbox for the reconciler and take no memory here.
 _MOST_IN_FLIGHT = 256
+# Offers that only wait have a line of their own, which no project can fill. Few are started at once,
+# since Temporal has no priorities for the starts themselves.
+_MOST_IN_LINE, _MOST_IN_LINE_PER_PROJECT, _STARTED_AT_ONCE = 1024, 32, 4
 # How long a dead worker keeps a workflow task. A living one renews it while a local step runs.
 _TASK_TIMEOUT = timedelta(seconds=3)
 _CONFIRM_EVERY_SECONDS = 0.25
@@ -50,16 +56,34 @@ class Dispatcher:
         self._client = client
         self._database = database
         self._in_flight: set[asyncio.Task[bool]] = set()
+        self._in_line: Counter[UUID] = Counter()
+        self._turn = asyncio.Semaphore(_STARTED_AT_ONCE)
         self._delivered: list[Change] = []
         self._any_delivered = asyncio.Event()
 
     def after_commit(self, tx: Tx) -> None:
         """Delivers in the background: no answer waits for Temporal."""
         for change in tx.changes.values():
-            if len(self._in_flight) < _MOST_IN_FLIGHT:
+            in_line = self._in_line.total()
+            if change.start and only_waits(change.start):
+                project_id = change.start.project_id
+                if in_line >= _MOST_IN_LINE or self._in_line[project_id] >= _MOST_IN_LINE_PER_PROJECT:
+                    continue
+                self._in_line[project_id] += 1
+                task = asyncio.create_task(self._deliver_in_turn(change, project_id))
+            elif len(self._in_flight) - in_line < _MOST_IN_FLIGHT:
                 task = asyncio.create_task(self.deliver(change))
-                self._in_flight.add(task)
-                task.add_done_callback(self._in_flight.discard)
+            else:
+                continue
+            self._in_flight.add(task)
+            task.add_done_callback(self._in_flight.discard)
+
+    async def _deliver_in_turn(self, change: Change, project_id: UUID) -> bool:
+        try:
+            async with self._turn:
+                return await self.deliver(change)
+        finally:
+            self._in_line -= Counter([project_id])
 
     async def run(self) -> None:
         try:
@@ -130,6 +154,7 @@ class Dispatcher:
                 task_queue=TASK_QUEUE,
                 id_reuse_policy=reuse,
                 task_timeout=_TASK_TIMEOUT,
+                priority=priority_of(work),
                 memo=SHAPE,
                 search_attributes=TypedSearchAttributes(attributes),
                 static_summary=labels.summary(work),

@@ -16,6 +16,9 @@ history.defaultWorkflowTaskTimeout:
 # A worker that is stopping is handed no task, which would wait for that timeout.
 frontend.enableCancelWorkerPollsOnShutdown:
   - value: true
+# When workers fall behind, projects take turns.
+matching.enableFairness:
+  - value: true
 # Nothing here uses the HTTP API, which a web page could reach. No request can have this `Host`.
 frontend.httpAllowedHosts:
   - value: ["no host"]

@@ -15,6 +15,7 @@ from temporalio.exceptions import ActivityError, ApplicationError, FailureError,
 from domain.signals import Signal, SignalName
 from domain.workflows import LONGEST_BACKOFF, SHAPE, Resume, Step, WorkflowState
 from workflows import labels
+from workflows.priority import priority_of
 
 _ONCE = RetryPolicy(maximum_attempts=1)
 _UNTIL_DONE = RetryPolicy(initial_interval=timedelta(seconds=0.5), maximum_interval=LONGEST_BACKOFF)
@@ -116,7 +117,12 @@ class Run:
         begun = self.work.state, self.work.attempt
         labels.show(self.work)
         effect = workflow.start_activity(
-            step, self.work.attempt, retry_policy=_UNTIL_DONE, summary=summary, **_EFFECT
+            step,
+            self.work.attempt,
+            retry_policy=_UNTIL_DONE,
+            summary=summary,
+            priority=priority_of(self.work),
+            **_EFFECT,
         )
         try:
             while begun == (self.work.state, self.work.attempt):

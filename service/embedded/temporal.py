@@ -35,6 +35,8 @@ _DYNAMIC_CONFIG = {
     "history.defaultWorkflowTaskTimeout": '"3s"',
     # A worker that is stopping is handed no task, which would wait for that timeout.
     "frontend.enableCancelWorkerPollsOnShutdown": "true",
+    # When workers fall behind, projects take turns.
+    "matching.enableFairness": "true",
 }
 TUNING = (
     *(f"--sqlite-pragma={pragma}" for pragma in ("journal_mode=WAL", "synchronous=FULL")),
