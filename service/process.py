@@ -8,6 +8,7 @@ from functools import partial
 from typing import Literal
 
 import structlog
+from temporalio import activity
 from temporalio.client import Client
 
 from delivery.claim import Claim
@@ -25,6 +26,7 @@ from store.listener import Listener
 log = structlog.get_logger()
 
 _CLAIM_SECONDS = 10
+_LOCAL_QUEUE_SECONDS = 0.25
 
 
 def run_alone(part: Literal["api", "worker"]) -> None:
@@ -55,6 +57,7 @@ async def run(
         listener, metrics = Listener(database.url), Metrics(database)
         dispatcher = Dispatcher(client, database)
         database.observers += [dispatcher.after_commit, logs.log_observations, metrics.count]
+        database.queue_seconds = _queue_seconds
         wiring = Wiring(settings, stop, database, client, listener, dispatcher, metrics)
         finishing, background = _parts(wiring, api, worker)
         if when_ready:
@@ -66,6 +69,11 @@ async def run(
             log.info("service.stopping")
             listener.close()
         await dispatcher.confirm()
+
+
+def _queue_seconds() -> float | None:
+    """A local activity holds one of the worker's few workflow slots. It goes on as an ordinary one."""
+    return _LOCAL_QUEUE_SECONDS if activity.in_activity() and activity.info().is_local else None
 
 
 @contextmanager

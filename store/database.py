@@ -61,6 +61,8 @@ class Database:
         self.pipeline = pipeline
         # Each is called on the event loop with every transaction that has committed.
         self.observers: list[Callable[[Tx], None]] = []
+        # How long the calling task may queue for a busy lock, if less than for the rest of its work.
+        self.queue_seconds: Callable[[], float | None] = lambda: None
         self._notifies = notifies
         self._writing = serving_pool(url, size)
         self._reading = self._writing.execution_options(isolation_level="AUTOCOMMIT")
@@ -116,7 +118,11 @@ class Database:
                     return await asyncio.wrap_future(self._threads.submit(attempt))
                 except LockBusy as busy:
                     if not waiter.has_turn:
-                        await turn.enter_async_context(self._lines.turn(busy.lock))
+                        try:
+                            async with asyncio.timeout(self.queue_seconds()):
+                                await turn.enter_async_context(self._lines.turn(busy.lock))
+                        except TimeoutError:
+                            break
                         waiter.has_turn = True
                         continue
                 except exc.OperationalError as error:

@@ -19,6 +19,7 @@ from tests.support.project import at_once, ok, refusal
 from tests.support.races import project_held
 from tests.support.relay import Relay
 from tests.support.waiting import eventually
+from tests.support.workflows import Workflow
 
 UNAVAILABLE = (503, "database_unavailable")
 
@@ -72,6 +73,17 @@ def test_held_projects_get_503_and_store_nothing_while_another_goes_on(stack):
     for each in held:
         each.add_rule()  # Behind whatever still waited for the lock.
         assert each.event_types() == []
+
+
+def test_a_held_projects_workflows_leave_the_worker_to_others_and_go_on_later(stack):
+    held, other = stack.project(), stack.project()
+    with project_held(held) as line:
+        for number in range(40):  # More than the worker has slots for.
+            Workflow.offer(held, f"agent-{number}")
+        line.until(4)
+        _, seconds = timed(other.activate)
+        assert seconds < 2.5
+    eventually(lambda: len(held.events("handoff.offered")) == 40)
 
 
 def test_more_writes_to_one_project_than_there_are_connections_all_succeed(project):
