@@ -13,9 +13,6 @@ limit.blobSize.error:
 # How long a dead worker keeps a task of a workflow that its caller started.
 history.defaultWorkflowTaskTimeout:
   - value: "3s"
-# A worker that is stopping is handed no task, which would wait for that timeout.
-frontend.enableCancelWorkerPollsOnShutdown:
-  - value: true
 # When workers fall behind, projects take turns.
 matching.enableFairness:
   - value: true

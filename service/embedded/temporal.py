@@ -33,8 +33,6 @@ _DYNAMIC_CONFIG = {
     "limit.blobSize.error": "3500000",
     # How long a dead worker keeps a task of a workflow that its caller started.
     "history.defaultWorkflowTaskTimeout": '"3s"',
-    # A worker that is stopping is handed no task, which would wait for that timeout.
-    "frontend.enableCancelWorkerPollsOnShutdown": "true",
     # When workers fall behind, projects take turns.
     "matching.enableFairness": "true",
 }
