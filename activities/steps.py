@@ -15,6 +15,7 @@ from temporalio import activity
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 
 from activities import git
+from activities.deadline import in_time
 from activities.engine import Engine, Refused, Unavailable
 from activities.stopping import tell_to_stop
 from activities.volume import Volume, VolumeAway
@@ -97,12 +98,12 @@ class Steps:
         if not due.facts.has_repository:
             earlier = await self._database.read(repositories.some_made)
             try:
-                location, made = await asyncio.to_thread(self._make_repository, project_id, earlier)
+                location, made = await in_time(self._make_repository, project_id, earlier)
             except git.GIT_ERRORS as error:
                 return await self._provisioning_failed(due, error)
         state, adopted_meanwhile = await self._database.write(steps.record_provisioned, due, location)
         if made and adopted_meanwhile:
-            await asyncio.to_thread(git.discard, self._volume.folder, project_id)
+            await in_time(git.discard, self._volume.folder, project_id)
         return state
 
     async def activate(self, workflow_id: str, attempt: int) -> WorkflowState:

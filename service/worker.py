@@ -12,6 +12,7 @@ from temporalio.common import WorkerDeploymentVersion
 from temporalio.worker import UnsandboxedWorkflowRunner, Worker, WorkerDeploymentConfig
 
 from activities import git
+from activities.deadline import in_time
 from activities.engine import STOP_SECONDS, Engine
 from activities.steps import Steps, as_activities
 from activities.stopping import tell_to_stop
@@ -123,5 +124,5 @@ async def _tell_the_engine_to_stop(wiring: Wiring) -> None:
 async def _sweep_repositories(folder: Path) -> None:
     while True:
         with suppress(OSError):
-            await asyncio.to_thread(git.sweep, folder)
+            await in_time(git.sweep, folder)
         await asyncio.sleep(60)

@@ -1,3 +1,4 @@
+import os
 from contextlib import contextmanager
 
 from tests.support.git import BOOTSTRAPPED, inspect
@@ -54,3 +55,22 @@ def test_nothing_is_made_while_the_volume_is_away_even_by_a_worker_that_never_sa
     (folder / ".handoff-volume").touch()
     ok(third.post(f"{third.path}/git/local/repository"))
     assert "not mounted" not in deployment.run("doctor").stdout
+
+
+def test_a_folder_that_hangs_fails_that_provisioning_and_holds_up_nothing_else(deploy):
+    deployment = deploy()
+    up = deployment.start("up")
+    stuck, other = deployment.project(), deployment.project()
+    (stuck.repository_path / "refs/heads").mkdir(parents=True)
+    (stuck.repository_path / "objects").mkdir()
+    (stuck.repository_path / "HEAD").write_text("ref: refs/heads/main\n")
+    for name in ("config", "refs/heads/main"):
+        os.mkfifo(stuck.repository_path / name)  # Opening it never returns.
+    ok(stuck.decide("accept", stuck.offer("arquiteto"), headers=ASYNC))
+
+    other.activate("arquiteto")
+
+    assert inspect(other.repository_path) == BOOTSTRAPPED
+    error = eventually(lambda: stuck.get(f"{stuck.path}/git/bootstrap")["lastError"])
+    assert "did not answer in 8 s" in error
+    assert up.stop() == 0
