@@ -32,7 +32,7 @@ class MoodyEngine:
     def start(self, call):
         handoff, repository = call.body["handoffId"], call.body["repository"]
         if call.body["agent"] in ("arquiteto", "dev-lead") and not (
-            repository and Path(repository["url"].removeprefix("file://"), "refs/heads/qa").exists()
+            repository and Path(repository["url"].removeprefix("file://"), "packed-refs").exists()
         ):
             self.called_too_early.add(handoff)
         if failure := self._mood():
