@@ -11,8 +11,7 @@ from urllib.parse import quote
 import aiohttp
 from pydantic_core import to_json
 
-from activities.outbound import Remote, retry_after
-from activities.outbound import describe_failure as describe_failure
+from activities.outbound import Remote, describe_failure, retry_after
 
 _FINAL = (400, 410, 422)
 _NO_SUCH_ROUTE = (404, 405, 501)

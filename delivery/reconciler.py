@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from datetime import datetime, timedelta
 from itertools import islice
+from uuid import UUID
 
 import structlog
 from temporalio.client import Client
@@ -18,7 +19,7 @@ from delivery.reshaping import reshape
 from domain.workflows import SHAPE, TASK_QUEUE
 from lifecycle import ending
 from store import activations, handoffs, outbox
-from store.database import Database
+from store.database import Database, DatabaseUnavailable
 from store.handoffs import OpenWorkflow
 from store.transaction import Change
 from workflows import claim, labels
@@ -62,9 +63,13 @@ class Reconciler:
 
     async def _time_out(self) -> None:
         """An active agent has no workflow to keep its time, so this needs no Temporal."""
-        while overdue := await self._database.read(activations.overdue, _BATCH):
-            for address in overdue:
-                await self._database.write(ending.time_out, address)
+        blocked: set[UUID] = set()
+        while overdue := await self._database.read(activations.overdue, _BATCH, blocked):
+            for address in (each for each in overdue if each.project_id not in blocked):
+                try:
+                    await self._database.write(ending.time_out, address)
+                except DatabaseUnavailable:
+                    blocked.add(address.project_id)
 
     async def _step_past(self, failed: list[Change]) -> None:
         """Where Temporal is up and refuses just these, they must not keep the rest waiting."""

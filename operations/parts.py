@@ -4,13 +4,14 @@ import shlex
 import shutil
 import tempfile
 from collections.abc import Sequence
+from contextlib import aclosing
 from pathlib import Path
 
 import aiohttp
 from temporalio.service import RPCError, RPCStatusCode
 from yarl import URL
 
-from activities.engine import describe_failure
+from activities.outbound import Remote, describe_failure
 from activities.volume import VOUCHER, Volume, path_of
 from delivery import namespace
 from operations import repositories
@@ -68,8 +69,8 @@ async def engine(settings: Settings) -> list[Finding]:
     advice = "Start the engine, or correct HANDOFF_ENGINE_URL. Starts are retried until it is back."
     try:
         async with (
-            aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=5)) as session,
-            session.get(url, allow_redirects=False) as response,
+            aclosing(Remote(str(url), {}, aiohttp.ClientTimeout(total=5))) as remote,
+            remote.request("GET") as response,
         ):
             if response.status in _GATEWAY_ERRORS:
                 return [problem(f"{url.origin()} answers HTTP {response.status}.", advice)]

@@ -1,5 +1,6 @@
 """Activations, each with the facts that its rules need. Contexts and outputs are read only on request."""
 
+from collections.abc import Collection
 from dataclasses import fields
 from typing import Any
 from uuid import UUID
@@ -99,9 +100,12 @@ def _oldest_first(tx: Tx, *conditions: sa.ColumnElement[bool]) -> list[Activatio
     return [from_row(tx, row) for row in tx.all(ROWS.where(*conditions).order_by(_a.created_at))]
 
 
-def overdue(tx: Tx, limit: int) -> list[Address]:
+def overdue(tx: Tx, limit: int, but_projects: Collection[UUID]) -> list[Address]:
     query = sa.select(_a.project_id, _a.session_id, _a.id).where(IS_ACTIVE, _a.deadline <= sa.func.now())
-    return [Address(*row) for row in tx.all(query.order_by(_a.deadline).limit(limit))]
+    return [
+        Address(*row)
+        for row in tx.all(query.where(_a.project_id.not_in(but_projects)).order_by(_a.deadline).limit(limit))
+    ]
 
 
 def of_session(tx: Tx, session_id: UUID, window: Window) -> Page[Any]:

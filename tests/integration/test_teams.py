@@ -162,6 +162,18 @@ def test_a_report_races_a_timeout_and_one_wins(project, winner):
     assert project.event_types()[3:-1] == ["agent.completed" if early else "agent.failed"]
 
 
+def test_a_locked_project_delays_no_other_projects_timeout(stack, project):
+    other = stack.project()
+    locked, free = (each.activate("slow", source="planner") for each in (project, other))
+
+    with project_held(project):
+        for handoff in (locked, free):
+            stack.sql("UPDATE activations SET deadline = now() WHERE id = %s", handoff["activationId"])
+        other.until(free, "failed")
+
+    project.until(locked, "failed")
+
+
 def test_timeouts_and_waiting_callers_outlive_temporals_data(expendable, pipeline):
     expendable.start("up", pipeline=pipeline)
     project, temporal = expendable.project(), expendable.servers.temporal
