@@ -6,7 +6,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from uuid import uuid4
 
-from hypothesis import settings
+from hypothesis import seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
     RuleBasedStateMachine,
@@ -195,7 +195,8 @@ class LifeCycle(RuleBasedStateMachine):
         if handoff.session in self.closed:
             assert reason == "sessao_encerrada"
         elif handoff.state != "failed":
-            assert reason == (None if handoff.retried == by else "handoff_not_failed")
+            repeats = handoff.retried == by and handoff.state != "stopped"
+            assert reason == (None if repeats else "handoff_not_failed")
         elif by == "operator" and handoff.halted:
             assert reason == "handoff_stopped"
         elif self.find(handoff.agent, *LIVE):
@@ -326,10 +327,15 @@ SEEN = Counter()
 
 def test_any_life_of_a_handoff_follows_the_contract(deploy):
     database = Database(deploy().settings["database_url"], pipeline_file.load(None))
+    everything = {*Status, *Stage, "automatically", "by signal"} - {Status.ACCEPTED}
     with asyncio.Runner() as runner:
-        run_state_machine_as_test(
-            lambda: LifeCycle(runner, database),
-            settings=settings(max_examples=40, stateful_step_count=50),
-        )
+        # What a seed gives changes with the source, so further ones run until each state has been reached.
+        for number in range(5):
+            run_state_machine_as_test(
+                seed(number)(lambda: LifeCycle(runner, database)),
+                settings=settings(max_examples=40, stateful_step_count=50),
+            )
+            if set(+SEEN) == everything:
+                break
     database.close()
-    assert set(+SEEN) == {*Status, *Stage, "automatically", "by signal"} - {Status.ACCEPTED}
+    assert set(+SEEN) == everything
