@@ -1,5 +1,6 @@
 """The three policies of docs/policies.md, and each way round an approval."""
 
+import asyncio
 import json
 import re
 import shlex
@@ -12,6 +13,8 @@ from pathlib import Path
 import psutil
 import pytest
 
+from domain.conditions import Inputs
+from lifecycle import isolated
 from tests.support.deployment import Deployment, handoff
 from tests.support.engine import in_turn
 from tests.support.project import ok, refusal
@@ -139,6 +142,20 @@ def test_a_costly_condition_fails_closed_and_holds_up_no_other_project(stack, pr
         assert not all(each.done() for each in offers)
         assert [each.result()["aceiteAutomatico"]["condition"] for each in offers] == [COSTLY] * 2
     eventually(lambda: not service.children())
+
+
+async def test_a_judging_that_is_cancelled_and_tried_again_leaves_no_process_behind():
+    before = set(psutil.Process().children())
+    asked = "project", ["true"], Inputs(json.dumps("x" * 1_000_000), {})
+    first = asyncio.create_task(isolated.evaluate(*asked))
+    while set(psutil.Process().children()) <= before:
+        await asyncio.sleep(0)
+    await asyncio.wait([first], timeout=0.001)
+
+    first.cancel()
+
+    assert await isolated.evaluate(*asked) == {"true"}
+    assert set(psutil.Process().children()) <= before
 
 
 def test_a_loop_under_rules_stops_for_a_person_whose_accept_starts_the_count_again(project):
