@@ -1,6 +1,7 @@
 """Bodies and query parameters that several routes share."""
 
 from typing import Annotated
+from uuid import UUID
 
 from fastapi import Depends, Query
 
@@ -9,6 +10,7 @@ from store.paging import Window
 
 MAX_PAGE = 200
 
+ProjectQuery = Annotated[UUID, Query(alias="projectId")]
 Limit = Annotated[int, Query(ge=1, description=f"More than {MAX_PAGE} gives {MAX_PAGE}.")]
 
 

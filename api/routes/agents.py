@@ -1,11 +1,11 @@
 """The pipeline's agents, for those who choose among them."""
 
 from typing import Annotated, Literal
-from uuid import UUID
 
 from fastapi import APIRouter, Query
 
 from api.access import AnyUser, Engine, SessionId
+from api.inputs import ProjectQuery
 from domain.pipeline import Pipeline
 from domain.wire import AgentId, Wire
 from store import sessions
@@ -32,7 +32,7 @@ async def list_agents(user: AnyUser) -> list[AddressableAgent]:
 async def list_targets(
     engine: Engine,
     session_id: SessionId,
-    project_id: Annotated[UUID, Query(alias="projectId")],
+    project_id: ProjectQuery,
     from_agent: Annotated[AgentId | None, Query(alias="fromAgent")] = None,
 ) -> list[AddressableAgent]:
     """The listed agents that `fromAgent` may offer to."""

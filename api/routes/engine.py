@@ -1,14 +1,14 @@
 """The engine's routes."""
 
 from collections.abc import Callable
-from typing import Annotated, TypeVar
+from typing import TypeVar
 from uuid import UUID, uuid4
 
-from fastapi import APIRouter, Query
+from fastapi import APIRouter
 
 from api import waiting
 from api.access import ActivationId, Caller, Engine, HandoffId, SessionId
-from api.inputs import BySeq
+from api.inputs import BySeq, ProjectQuery
 from api.openapi import KEYED, KEYED_AND_WAITS
 from api.waiting import Waiting, settled
 from domain import decisions
@@ -26,7 +26,6 @@ from store.transaction import Tx
 router = APIRouter(prefix="/internal/sessions/{sessionId}", tags=["engine"])
 
 T = TypeVar("T")
-ProjectQuery = Annotated[UUID, Query(alias="projectId")]
 
 
 class Withdrawal(EngineRequest):
