@@ -39,7 +39,7 @@ constraints: .venv/.dev
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
-EXTRAS_dev := [dev,mcp,example,bench]
+EXTRAS_dev := [dev,mcp,notify,otel,example,bench]
 EXTRAS_bench := [dev,bench]
 
 .venv/.%: pyproject.toml constraints.txt | $(BIN)/python
