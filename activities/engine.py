@@ -5,13 +5,14 @@ import json
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Any
 from urllib.parse import quote
 
 import aiohttp
 from pydantic_core import to_json
 
 from activities.outbound import Remote, describe_failure, retry_after
+from domain.calls import AgentStopCall
+from domain.wire import Wire
 
 _FINAL = (400, 410, 422)
 _NO_SUCH_ROUTE = (404, 405, 501)
@@ -46,13 +47,13 @@ class Engine:
     async def aclose(self) -> None:
         await self._remote.aclose()
 
-    async def start(self, path: str, body: dict[str, Any], key: str) -> Refused | Unavailable | None:
+    async def start(self, path: str, body: Wire, key: str) -> Refused | Unavailable | None:
         """None when the engine took it."""
         return await self._post(path, body, key, _FINAL, self._timeout)
 
-    async def stop(self, session_id: str, body: dict[str, Any]) -> Refused | Unavailable | None:
+    async def stop(self, session_id: str, body: AgentStopCall) -> Refused | Unavailable | None:
         """The route is optional, so not having it is a refusal like any other."""
-        path, key = f"/internal/sessions/{session_id}/agent/stop", f"stop-{body['activationId']}"
+        path, key = f"/internal/sessions/{session_id}/agent/stop", f"stop-{body.activation_id}"
         return await self._post(
             path, body, key, (*_FINAL, *_NO_SUCH_ROUTE), aiohttp.ClientTimeout(total=STOP_SECONDS)
         )
@@ -60,7 +61,7 @@ class Engine:
     async def _post(
         self,
         path: str,
-        body: dict[str, Any],
+        body: Wire,
         key: str,
         final: tuple[int, ...],
         timeout: aiohttp.ClientTimeout,

@@ -101,8 +101,8 @@ class Steps:
                 location, made = await in_time(self._make_repository, project_id, earlier)
             except git.GIT_ERRORS as error:
                 return await self._provisioning_failed(due, error)
-        state, adopted_meanwhile = await self._database.write(steps.record_provisioned, due, location)
-        if made and adopted_meanwhile:
+        state, unused = await self._database.write(steps.record_provisioned, due, location)
+        if made and unused:
             await in_time(git.discard, self._volume.folder, project_id)
         return state
 

@@ -5,6 +5,7 @@ from datetime import timedelta
 import structlog
 
 from activities.engine import Engine, Unavailable
+from domain.calls import AgentStopCall
 from lifecycle import ending
 from store.database import Database
 from store.queues import STOPS, Message
@@ -16,8 +17,8 @@ _LONGEST_WAIT_SECONDS = 8
 
 async def tell_to_stop(database: Database, engine: Engine, due: Message) -> Unavailable | None:
     """None once the engine has taken it, or has turned out to have no use for it."""
-    body = {**due.data, "activationId": due.id, "reason": due.type}
-    answer = await engine.stop(body.pop("sessionId"), body)
+    body = AgentStopCall(**due.data, activation_id=due.id, reason=due.type)
+    answer = await engine.stop(due.data["sessionId"], body)
     if not isinstance(answer, Unavailable):
         await database.write(ending.record_stop_answer, due.id, answer is None)
         return None

@@ -8,7 +8,7 @@ from urllib.parse import unquote
 from uuid import UUID
 
 from fastapi import Depends, Path, Request
-from pydantic import BaseModel
+from pydantic import BaseModel, TypeAdapter
 
 from api import origins
 from api.credentials import Person, lock_for
@@ -22,6 +22,7 @@ from store.idempotency import Keyed
 from store.transaction import Tx
 
 M = TypeVar("M", bound=BaseModel)
+T = TypeVar("T")
 
 ProjectId = Annotated[UUID, Path(alias="projectId")]
 SessionId = Annotated[UUID, Path(alias="sessionId")]
@@ -29,6 +30,7 @@ HandoffId = Annotated[UUID, Path(alias="handoffId")]
 ActivationId = Annotated[UUID, Path(alias="activationId")]
 WorkspaceId = Annotated[UUID, Path(alias="workspaceId")]
 
+_ID = TypeAdapter(UUID)
 _RESPOND_ASYNC = re.compile(r"(^|,)\s*respond-async\s*($|[,;])", re.IGNORECASE)
 
 
@@ -52,6 +54,9 @@ class Caller:
     def identity(self) -> str:
         return "engine"
 
+    async def write(self, work: Callable[[Tx], T]) -> T:
+        return await self.database.write(work)
+
     async def write_once(self, body: BaseModel | None, result_type: type[M], work: Callable[[Tx], M]) -> M:
         """A write that honours `Idempotency-Key`."""
         keyed = None
@@ -59,8 +64,10 @@ class Caller:
             if len(key) > MAX_ID_LENGTH:
                 raise InvalidInput("Idempotency-Key", f"must be at most {MAX_ID_LENGTH} characters long")
             scope = f"{self.identity} {self.request.scope['path'].lower()}"
-            keyed = Keyed(scope, key, body.model_dump(mode="json") if body else None)
-        return await self.database.write(idempotency.once, keyed, result_type, work)
+            session_id = self.request.path_params.get("sessionId")
+            said = body.model_dump(mode="json") if body else None
+            keyed = Keyed(scope, key, said, _ID.validate_python(session_id) if session_id else None)
+        return await self.write(lambda tx: idempotency.once(tx, keyed, result_type, work))
 
 
 @dataclass(frozen=True)
@@ -148,10 +155,11 @@ class _Anyone(Guard):
         return Caller(request)
 
 
-class _Engine(Guard):
+class _WithServiceToken(Guard):
     async def __call__(self, request: Request) -> Caller:
         tokens = services_of(request).service_tokens
-        tokens.verify(request.headers.get(tokens.header))
+        if not tokens.accepts(request.headers.get(tokens.header, "")):
+            raise Unauthenticated(f"Send the service token in the {tokens.header} header.")
         return Caller(request)
 
 
@@ -187,8 +195,10 @@ def check_participant(tx: Tx, user: Participant, role: Role) -> None:
 
 
 Anyone = Annotated[Caller, Depends(_Anyone(credential=None))]
-Engine = Annotated[Caller, Depends(_Engine(credential="serviceToken"))]
+# For what spans projects, which no engine key opens.
+Service = Annotated[Caller, Depends(_WithServiceToken(credential="serviceToken"))]
 AnyUser = Annotated[User, Depends(_AnyUser())]
+WorkspaceViewer = Annotated[User, Depends(_InWorkspace(Role.VIEWER))]
 WorkspaceMaintainer = Annotated[User, Depends(_InWorkspace(Role.MAINTAINER))]
 WorkspaceOwner = Annotated[User, Depends(_InWorkspace(Role.OWNER))]
 Viewer = Annotated[Member, Depends(_InProject(Role.VIEWER))]

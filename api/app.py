@@ -14,6 +14,7 @@ from api.console import routes as console
 from api.routes import (
     activations,
     agents,
+    audit,
     engine,
     events,
     execution,
@@ -41,7 +42,7 @@ def create_app(services: Services) -> FastAPI:
     errors.install(app)
     for routes in (engine, handoffs, activations, events, sessions, projects, agents, git, execution, health):
         app.include_router(routes.router)
-    for routes in (console, signing_in, files):
+    for routes in (audit, console, signing_in, files):
         app.include_router(routes.router)
     app.add_middleware(BodyLimit)
     if services.cors_origins:

@@ -165,7 +165,5 @@ class ServiceTokens:
     header: str
     accepted: tuple[str, ...] = field(repr=False)
 
-    def verify(self, token: str | None) -> None:
-        sent = (token or "").encode()
-        if not any(hmac.compare_digest(sent, each.encode()) for each in self.accepted):
-            raise Unauthenticated(f"Send the service token in the {self.header} header.")
+    def accepts(self, token: str) -> bool:
+        return any(hmac.compare_digest(token.encode(), each.encode()) for each in self.accepted)

@@ -1,4 +1,4 @@
-"""Who may change a project's members."""
+"""Where a workspace's owner counts in its projects, whatever their role there."""
 
 from typing import Annotated
 
@@ -15,5 +15,12 @@ class _ManagesMembers(Guard):
         return Member(user.request, user.person, project_id)
 
 
+class _OwnsWorkspace(Guard):
+    async def __call__(self, user: AnyUser, project_id: ProjectId) -> Member:
+        await user.database.read(projects.require_workspace_owner, project_id, user.id)
+        return Member(user.request, user.person, project_id)
+
+
 # The project's owner, or its workspace's.
 MemberManager = Annotated[Member, Depends(_ManagesMembers(Role.OWNER))]
+OwnerOfItsWorkspace = Annotated[Member, Depends(_OwnsWorkspace(Role.OWNER))]

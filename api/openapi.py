@@ -7,6 +7,7 @@ from fastapi import FastAPI
 from fastapi.openapi.utils import get_openapi
 from fastapi.routing import APIRoute, RouteContext, iter_route_contexts
 
+from api import outbound_routes
 from api.access import Guard
 from domain.errors import Problem
 
@@ -45,15 +46,34 @@ def guarded_routes(app: FastAPI) -> Iterator[tuple[RouteContext, list[Guard]]]:
 
 
 def document(app: FastAPI, service_token_header: str) -> dict[str, Any]:
-    schema = get_openapi(title=app.title, version=app.version, summary=app.summary, routes=app.routes)
+    schema = get_openapi(
+        title=app.title,
+        version=app.version,
+        summary=app.summary,
+        routes=app.routes,
+        webhooks=outbound_routes.router.routes,
+    )
     components = schema["components"]
     for unused in ("HTTPValidationError", "ValidationError"):
         components["schemas"].pop(unused, None)
     components["schemas"]["Problem"] = Problem.model_json_schema()
     components["securitySchemes"] = {
         "userToken": {"type": "http", "scheme": "bearer", "bearerFormat": "JWT"},
-        "serviceToken": {"type": "apiKey", "in": "header", "name": service_token_header},
+        "serviceToken": {
+            "type": "apiKey",
+            "in": "header",
+            "name": service_token_header,
+            "description": "The service token, or an engine key.",
+        },
     }
+    components["securitySchemes"]["engineToken"] = components["securitySchemes"]["serviceToken"] | {
+        "description": "What Handoff sends: HANDOFF_ENGINE_TOKEN, or else the service token."
+    }
+    for name, (path, answers) in outbound_routes.ANSWERS.items():
+        operation = schema["webhooks"][name]["post"]
+        operation |= {"operationId": name, "responses": answers}
+        if path:
+            operation |= {"summary": f"POST {path}", "x-path": path, "security": [{"engineToken": []}]}
     for route, guards in guarded_routes(app):
         for method in route.methods or ():
             if operation := schema["paths"].get(route.path_format, {}).get(method.lower()):
@@ -70,7 +90,7 @@ def _complete(operation: dict[str, Any], method: str, guard: Guard) -> None:
     possible = {
         400: bool(parameters) or "requestBody" in operation,
         401: bool(guard.credential),
-        403: bool(guard.role) or (writes and guard.credential != "serviceToken"),
+        403: bool(guard.role) or writes,
         404: any(each["in"] == "path" for each in parameters),
         409: writes,
         413: writes,

@@ -3,7 +3,9 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated, Literal, Protocol, TypeVar
+from uuid import UUID
 
 from fastapi import Depends, Query
 
@@ -14,7 +16,7 @@ from domain.handoffs import Address, HandoffReport, Stage, Status
 from domain.lifecycle import LIVE, UNDER_WAY
 from domain.records import Activation, HandoffRecord
 from lifecycle import ending
-from store import activations, events, handoffs
+from store import activations, erasing, events, handoffs
 from store.database import DatabaseUnavailable
 from store.transaction import Tx
 
@@ -73,6 +75,11 @@ async def start_settled(caller: Caller, started: Activation, seconds: float | No
     return await settled(
         caller, topic, started, lambda tx: activations.latest(tx, started.workflow_id), seconds
     )
+
+
+async def erased(caller: Caller, project_id: UUID) -> None:
+    seconds, read = PATIENCE_SECONDS if caller.waits else 0, partial(erasing.is_erased, project_id=project_id)
+    await _until(caller, project_id, (erasing.ERASED,), seconds, False, read, bool)
 
 
 @dataclass(frozen=True)

@@ -4,9 +4,9 @@ from typing import Any
 
 from pydantic import Json, TypeAdapter
 
-from domain.wire import JsonObject
+from domain import wire
 from service.settings import checked
 
 
 def context_of(typed: str | None) -> Any:
-    return None if typed is None else checked("--context", TypeAdapter(Json[JsonObject | None]), typed)
+    return None if typed is None else checked("--context", TypeAdapter(Json[wire.Json]), typed)

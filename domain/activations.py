@@ -113,7 +113,9 @@ def due(work: Work, stage: Stage, attempt: int) -> Activation | None:
 
 
 def repository_made(activation: Activation) -> list[Effect]:
-    return [lifecycle.log(activation, EventType.PROVISIONED, PROVISIONER, steps=list(BOOTSTRAP_STEPS))]
+    """By hand, no accept before it says who asked."""
+    who = {"onBehalfOf": activation.on_behalf_of} if activation.kind == Kind.REPOSITORY else {}
+    return [lifecycle.log(activation, EventType.PROVISIONED, PROVISIONER, steps=list(BOOTSTRAP_STEPS), **who)]
 
 
 def provisioned(activation: Activation) -> list[Effect]:

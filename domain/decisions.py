@@ -24,7 +24,7 @@ class Decision:
     note: str | None = None
     # An accept's: the revision that its maker saw, and the context that they want in its place.
     revision: int | None = None
-    context: dict[str, Any] | None = None
+    context: Any = None
 
 
 _ENDINGS = {

@@ -40,11 +40,25 @@ class EventType(StrEnum):
     EXECUTION_ACTIVATION_FAILED = "execution.activation_failed"
 
 
-# Also those kept for the workspace's own log.
-RESERVED_TYPES = frozenset(EventType) | {
-    *("session.opened", "workspace.created", "project.created"),
-    *("project.deleted", "member.changed", "member.removed", "engine_key.created", "engine_key.revoked"),
-}
+class AuditType(StrEnum):
+    """What only a workspace's audit feed has, beside Handoff's events of all its sessions."""
+
+    WORKSPACE_CREATED = "workspace.created"
+    PROJECT_CREATED = "project.created"
+    PROJECT_DELETED = "project.deleted"
+    MEMBER_CHANGED = "member.changed"
+    MEMBER_REMOVED = "member.removed"
+    KEY_CREATED = "engine_key.created"
+    KEY_REVOKED = "engine_key.revoked"
+    SESSION_OPENED = "session.opened"
+    REPOSITORY_ADOPTED = "repository.adopted"
+    REPOSITORY_CHANGED = "repository.changed"
+    REPOSITORY_FORGOTTEN = "repository.forgotten"
+    CONNECTION_ADDED = "git_connection.added"
+    CONNECTION_REMOVED = "git_connection.removed"
+
+
+RESERVED_TYPES = frozenset([*EventType, *AuditType])
 
 Origin = Literal["handoff", "engine"]
 
@@ -61,8 +75,18 @@ class Event(Wire):
     created_at: datetime
 
 
+class AuditEntry(Wire):
+    id: UUID
+    type: str
+    actor: Actor
+    project_id: UUID | None
+    session_id: UUID | None
+    payload: dict[str, Any]
+    created_at: datetime
+
+
 class EngineRequest(Wire):
-    project_id: UUID
+    project_id: UUID | None = Field(None, description="Needed with the service token. A key has its own.")
 
 
 class NewEvent(EngineRequest):

@@ -137,9 +137,9 @@ class Handoff(Wire):
 
 
 class HandoffDetail(Handoff):
-    context: dict[str, Any] | None
+    context: Any
     # Only once it has been amended.
-    offered_context: dict[str, Any] | MISSING | None = MISSING
+    offered_context: MISSING | Any = MISSING
     output: Any
 
 

@@ -10,7 +10,7 @@ from domain.events import EngineRequest
 from domain.handoffs import Outcome, Verdict
 from domain.pipeline import Pipeline, folded
 from domain.records import HandoffRecord
-from domain.wire import AgentId, Identifier, Json, JsonObject, Seconds, Wire, canonical_json
+from domain.wire import AgentId, Identifier, Json, Seconds, Wire, canonical_json
 
 # A manual offer's `fromAgent` in a session where no agent has been activated.
 NO_AGENT_YET = "usuario"
@@ -23,13 +23,13 @@ def _absent(value: object) -> bool:
 
 class ManualOffer(Wire):
     to_agent: AgentId
-    context: JsonObject | None = None
+    context: Json = None
     task: Identifier | None = Field(None, exclude_if=_absent)
     artifact_id: Identifier | None = Field(None, exclude_if=_absent)
 
 
 class DirectStart(Wire):
-    context: JsonObject | None = None
+    context: Json = None
     task: Identifier | None = None
 
 
@@ -38,7 +38,7 @@ class AgentOffer(EngineRequest):
     to_agent: AgentId
     artifact_id: Identifier | None = None
     only_if_absent: StrictBool | None = Field(None, alias="seAusente")
-    context: JsonObject | None = None
+    context: Json = None
     expires_in_seconds: Seconds | None = None
     task: Identifier | None = Field(None, exclude_if=_absent)
     activation_id: UUID | None = Field(None, exclude_if=_absent, description="The offering agent's own.")
@@ -51,6 +51,7 @@ class AgentOffer(EngineRequest):
 class Offer(AgentOffer):
     """An offer in a session: also the argument of a workflow that an engine starts."""
 
+    project_id: UUID
     session_id: UUID
     wait_for: Literal["completed"] | None = None
 
@@ -60,6 +61,8 @@ class OfferRequest(Wire):
 
     id: UUID
     refusal: Problem | None = None
+    # Where it was refused.
+    session_id: UUID | None = None
     handoff_id: UUID | None = None
     outcome: Outcome | None = None
     verdict: Verdict | None = None
@@ -111,7 +114,7 @@ def check_completion(offer: AgentOffer) -> None:
         raise InvalidInput("output", "is taken only with `completes: true`")
 
 
-def says_nothing_new(offer: Offer, earlier: HandoffRecord, its_context: dict[str, Any] | None) -> bool:
+def says_nothing_new(offer: Offer, earlier: HandoffRecord, its_context: Any) -> bool:
     return (
         (earlier.facts.session_id, earlier.to_agent) == (offer.session_id, offer.to_agent)
         and offer.artifact_id in (None, earlier.artifact_id)

@@ -1,8 +1,10 @@
-"""Workspaces, projects and sessions."""
+"""Workspaces, projects, engine keys and sessions."""
 
 from datetime import datetime
 from typing import Literal
 from uuid import UUID
+
+from pydantic import Field
 
 from domain.roles import Role
 from domain.wire import Wire
@@ -11,6 +13,8 @@ from domain.wire import Wire
 class Workspace(Wire):
     id: UUID
     name: str
+    # Whoever has just made it is its owner.
+    my_role: Role = Role.OWNER
     created_at: datetime
 
 
@@ -28,6 +32,22 @@ class Membership(Wire):
     role: Role
 
 
+class ProjectMembership(Membership):
+    source: Literal["project", "workspace"]
+
+
+class EngineKey(Wire):
+    id: UUID
+    project_id: UUID
+    name: str
+    created_by: str
+    created_at: datetime
+
+
+class NewEngineKey(EngineKey):
+    key: str = Field(description="Shown only this once.")
+
+
 class Session(Wire):
     id: UUID
     project_id: UUID
@@ -37,3 +57,5 @@ class Session(Wire):
     created_by: str
     created_at: datetime
     closed_at: datetime | None
+    key: str | None = Field(None, description="What the engine that opened it calls it.")
+    erased_at: datetime | None = Field(None, description="When retention erased its contexts and outputs.")

@@ -12,7 +12,7 @@ from domain.errors import Refusal
 from domain.handoffs import OPERATOR, Actor
 from domain.roles import ROLE_TO_DECIDE, Role, suffices
 from domain.signals import Signal, SignalName
-from domain.wire import Identifier, JsonObject, Note, Wire
+from domain.wire import Identifier, Json, Note, Wire
 
 _ALGORITHM = "HS256"
 _LIFETIME = timedelta(days=1)
@@ -26,7 +26,7 @@ class Proof(Wire):
     nbf: float = 0
     note: Note | None = None
     revision: StrictInt | None = None
-    context: JsonObject | None = None
+    context: Json = None
     via: Literal["signal", "operator"] | None = None
 
 
@@ -38,7 +38,9 @@ def sign(secret: str, workflow_id: str, signal: str, user_id: str, now: datetime
         "jti": uuid4().hex,
         "exp": now + _LIFETIME,
     }
-    return jwt.encode(claims | {name: value for name, value in more.items() if value}, secret, _ALGORITHM)
+    return jwt.encode(
+        claims | {name: value for name, value in more.items() if value is not None}, secret, _ALGORITHM
+    )
 
 
 def read(secret: str, workflow_id: str, token: str) -> Proof | None:

@@ -192,13 +192,13 @@ class Context:
     """New work, and what its agent is to start with."""
 
     work: Work
-    context: dict[str, Any] | None
+    context: Any
 
 
 @dataclass(frozen=True)
 class Amendment:
     handoff: HandoffRecord
-    context: dict[str, Any] | None
+    context: Any
 
 
 @dataclass(frozen=True)

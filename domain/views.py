@@ -48,9 +48,7 @@ def answer(record: HandoffRecord, outcome: Outcome | None = None, own: Verdict |
     return OfferAnswer(**_fields(record) | request, message=messages.advise(record, own))
 
 
-def report(
-    record: HandoffRecord, context: dict[str, Any] | None, offered: dict[str, Any] | None, output: Any
-) -> HandoffReport:
+def report(record: HandoffRecord, context: Any, offered: Any, output: Any) -> HandoffReport:
     large = {"context": context, "output": output} | (
         {"offered_context": offered} if record.revision > 1 else {}
     )
@@ -59,12 +57,6 @@ def report(
 
 def activation(record: Activation, output: Any) -> ActivationAnswer:
     return ActivationAnswer(**vars(record), session_id=record.facts.session_id, output=output)
-
-
-def for_the_engine(work: Work) -> dict[str, Any]:
-    if isinstance(work, Activation):
-        return {"fromAgent": None, "artifactId": None, "approvals": []}
-    return {"fromAgent": work.from_agent, "artifactId": work.artifact_id, "approvals": work.approvals}
 
 
 def _for_outsiders(work: _W) -> _W:

@@ -4,7 +4,15 @@ import json
 import re
 from typing import Annotated, Any, Generic, TypeVar
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints, TypeAdapter
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    TypeAdapter,
+)
 from pydantic.alias_generators import to_camel
 
 MAX_REQUEST_BYTES = 2 * 1024 * 1024
@@ -23,6 +31,13 @@ _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 class Wire(BaseModel):
     model_config = ConfigDict(
         alias_generator=to_camel, validate_by_name=True, serialize_by_alias=True, frozen=True
+    )
+
+
+def whole_characters(text: Any) -> Any:
+    """Half a surrogate pair, as a program's `slice` leaves it, becomes U+FFFD."""
+    return (
+        text.encode("utf-16", "surrogatepass").decode("utf-16", "replace") if isinstance(text, str) else text
     )
 
 
@@ -58,9 +73,12 @@ def bounded_json(value: Any) -> Any:
     else:
         raise ValueError(f"must not be nested more than {MAX_DEPTH} levels deep")
     try:
-        size = len(json.dumps(value, ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode())
+        text = json.dumps(value, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
+        size = len(text.encode())
+    except UnicodeEncodeError:
+        return bounded_json(json.loads(whole_characters(text)))
     except ValueError:
-        raise ValueError("must hold only finite numbers and valid Unicode") from None
+        raise ValueError("must hold only finite numbers") from None
     if size > MAX_OBJECT_BYTES:
         raise ValueError(f"must not be larger than 1 MiB as JSON, and is {size} bytes")
     return value
@@ -87,12 +105,22 @@ Title = Annotated[
     StringConstraints(min_length=1, max_length=MAX_TITLE_LENGTH),
     AfterValidator(_not_blank),
     AfterValidator(_storable),
+    BeforeValidator(whole_characters),
 ]
-Note = Annotated[str, StringConstraints(max_length=MAX_NOTE_LENGTH), AfterValidator(_storable)]
+Note = Annotated[
+    str,
+    StringConstraints(max_length=MAX_NOTE_LENGTH),
+    AfterValidator(_storable),
+    BeforeValidator(whole_characters),
+]
 JsonObject = Annotated[dict[str, Any], AfterValidator(bounded_json)]
 Json = Annotated[Any, AfterValidator(bounded_json)]
 ErrorText = Annotated[
-    str, StringConstraints(max_length=MAX_ERROR_LENGTH), AfterValidator(_not_blank), AfterValidator(_storable)
+    str,
+    StringConstraints(max_length=MAX_ERROR_LENGTH),
+    AfterValidator(_not_blank),
+    AfterValidator(_storable),
+    BeforeValidator(whole_characters),
 ]
 Seconds = Annotated[float, Field(gt=0, le=MAX_WAIT_SECONDS, strict=True)]
 

@@ -43,18 +43,23 @@ def time_out(tx: Tx, address: Address) -> None:
 
 
 def record_stop_answer(tx: Tx, activation_id: UUID, taken: bool) -> None:
-    tx.lock(activations.get(tx, activation_id).facts.project_id)
+    """The engine is told even if the project has been deleted since."""
+    if project_id := activations.project_of(tx, activation_id):
+        tx.lock(project_id)
     STOPS.remove(tx, activation_id)
-    saving.save(tx, rules.stop_answered(activations.get(tx, activation_id), taken))
+    if project_id and projects.is_live(tx, project_id):
+        saving.save(tx, rules.stop_answered(activations.get(tx, activation_id), taken))
 
 
-def close_session(tx: Tx, project_id: UUID, session_id: UUID, user_id: str) -> Session:
-    projects.lock_as(tx, project_id, user_id, ROLE_TO_DECIDE)
+def close_session(tx: Tx, project_id: UUID, session_id: UUID, by: Actor) -> Session:
+    tx.lock(project_id)
+    if by.kind == "user":
+        projects.lock_as(tx, project_id, by.id, ROLE_TO_DECIDE)
     if sessions.close(tx, project_id, session_id):
         pending = [saving.up_to_date(tx, each) for each in handoffs.pending_in(tx, session_id)]
         unfinished: list[Work] = [*pending, *activations.unfinished_in(tx, session_id)]
         facts = sessions.facts(tx, project_id, session_id)
-        saving.save(tx, endings.close_session(facts, Actor.user(user_id), unfinished))
+        saving.save(tx, endings.close_session(facts, by, unfinished))
     return sessions.get(tx, project_id, session_id)
 
 

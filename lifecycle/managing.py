@@ -1,30 +1,29 @@
-"""Opening a session, and changing a project's repository and who has which role."""
+"""Changing a project's repository and its git connections."""
 
 from uuid import UUID
 
 from domain.errors import Conflict
-from domain.projects import Session
+from domain.events import AuditType
+from domain.handoffs import Actor
 from domain.repositories import Location, Repository
-from domain.roles import ROLE_TO_DECIDE, Role, require
-from store import activations, projects, repositories, sessions
+from domain.roles import Role
+from store import activations, audit, projects, repositories
 from store.transaction import Tx
-
-
-def open_session(tx: Tx, project_id: UUID, user_id: str, name: str | None) -> Session:
-    projects.lock_as(tx, project_id, user_id, ROLE_TO_DECIDE)
-    return sessions.create(tx, project_id, user_id, name)
 
 
 def adopt(tx: Tx, project_id: UUID, location: Location, user_id: str, given_branch: str | None) -> Repository:
     projects.lock_as(tx, project_id, user_id, Role.MAINTAINER)
-    repository = repositories.add(tx, project_id, location, "adopted", user_id) or repositories.get(
-        tx, project_id
-    )
-    if repository is None:
+    if adopted := repositories.add(tx, project_id, location, "adopted", user_id):
+        return _logged(tx, AuditType.REPOSITORY_ADOPTED, adopted, user_id)
+    if (repository := repositories.get(tx, project_id)) is None:
         raise Conflict("repository_in_use", "Another project already has this repository.")
     if repository.url != location.url:
         raise Conflict("repository_exists", f"The project already has a repository: {repository.url}")
-    return repositories.set_branch(tx, project_id, given_branch) if given_branch else repository
+    if not given_branch or given_branch == repository.default_branch:
+        return repository
+    return _logged(
+        tx, AuditType.REPOSITORY_CHANGED, repositories.set_branch(tx, project_id, given_branch), user_id
+    )
 
 
 def forget_repository(tx: Tx, project_id: UUID, user_id: str) -> None:
@@ -42,22 +41,17 @@ def forget_repository(tx: Tx, project_id: UUID, user_id: str) -> None:
             )
             raise Conflict("start_in_progress", message)
     repositories.remove(tx, project_id)
+    _logged(tx, AuditType.REPOSITORY_FORGOTTEN, repository, user_id)
 
 
 def set_connection(tx: Tx, project_id: UUID, provider: str, user_id: str, *, exists: bool) -> None:
     projects.lock_as(tx, project_id, user_id, Role.MAINTAINER)
-    repositories.set_connection(tx, project_id, provider, user_id if exists else None)
+    if repositories.set_connection(tx, project_id, provider, user_id if exists else None):
+        type = AuditType.CONNECTION_ADDED if exists else AuditType.CONNECTION_REMOVED
+        audit.log(tx, project_id, type, Actor.user(user_id), provider=provider)
 
 
-def set_project_role(tx: Tx, project_id: UUID, user_id: str, role: Role | None, by: str) -> None:
-    tx.lock_roles(projects.workspace_of(tx, project_id))
-    projects.require_manager(tx, project_id, by)
-    projects.set_project_role(tx, project_id, user_id, role)
-
-
-def set_workspace_role(tx: Tx, workspace_id: UUID, user_id: str, role: Role | None, by: str) -> None:
-    tx.lock_roles(workspace_id)
-    require(projects.role_in_workspace(tx, workspace_id, by), Role.OWNER, "workspace")
-    projects.set_workspace_role(tx, workspace_id, user_id, role)
-    if not projects.has_owner(tx, workspace_id):
-        raise Conflict("last_owner", "A workspace needs an owner. Make someone else an owner first.")
+def _logged(tx: Tx, type: AuditType, repository: Repository, user_id: str) -> Repository:
+    said = repository.model_dump(mode="json", include={"provider", "external_id", "default_branch"})
+    audit.log(tx, repository.project_id, type, Actor.user(user_id), **said)
+    return repository

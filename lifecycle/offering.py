@@ -40,7 +40,7 @@ def by_agent(tx: Tx, request_id: UUID, offer: Offer, step_of: str | None = None)
         offer = offer.model_copy(update={"from_agent": source, "to_agent": target})
         handoff, outcome = _place(tx, request_id, offer, Actor.agent(source), step_of)
     except Refusal as refusal:
-        request = OfferRequest(id=request_id, refusal=refusal.problem)
+        request = OfferRequest(id=request_id, refusal=refusal.problem, session_id=offer.session_id)
     else:
         verdict = None if auto_accept.has_rule(handoff, offer) else Verdict.no(pipeline.no_rule_motivo)
         if handoff.status != Status.OFFERED:  # An offer that completed its maker, sent again.

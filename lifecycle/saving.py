@@ -6,7 +6,7 @@ from uuid import UUID, uuid4
 from domain import decisions, records, views
 from domain.handoffs import Status
 from domain.records import Activation, Effect, Facts, HandoffRecord, Observation, Rivals, Work
-from store import activations, events, handoffs, outbox
+from store import activations, audit, events, handoffs, outbox
 from store.queues import NOTIFICATIONS, STOPS
 from store.transaction import Tx
 
@@ -28,8 +28,12 @@ def save(tx: Tx, effects: Sequence[Effect], *, step_of: str | None = None, first
                 handoffs.amend(tx, handoff.id, context)
             case records.Output(activation, output) if output is not None:
                 activations.attach(tx, activation.id, output=output)
-            case records.Log(Facts(session_id=UUID() as session_id), type, actor, payload):
-                events.append(tx, session_id, type, actor, payload, "handoff")
+            case records.Log(Facts(project_id=project_id, session_id=None), type, actor, payload):
+                audit.log(tx, project_id, type, actor, **payload)
+            case records.Log(
+                Facts(project_id=project_id, session_id=UUID() as session_id), type, actor, payload
+            ):
+                events.append(tx, project_id, session_id, type, actor, payload, "handoff")
                 about = {"sessionId": str(session_id), "actor": actor.model_dump()}
                 tx.observations.append(Observation(type, payload | about))
             case records.Notify(type, work) if tx.notifies:

@@ -9,7 +9,7 @@ from domain.handoffs import Actor, Kind
 from domain.offers import DirectStart
 from domain.records import Activation, Effect
 from domain.roles import ROLE_TO_DECIDE, Role
-from lifecycle import deciding, saving
+from lifecycle import deciding, opening, saving
 from store import activations, backlog, handoffs, policy, projects, repositories, sessions
 from store.transaction import Tx
 
@@ -50,7 +50,7 @@ def execution_of(tx: Tx, project_id: UUID, budget: int | None, user_id: str) -> 
     under_way = activations.under_way(tx, project_id, Kind.EXECUTION)
     if under_way and under_way[-1].execution == asked:
         return under_way[-1]
-    facts = sessions.facts(tx, project_id, sessions.for_execution(tx, project_id, user_id).id)
+    facts = sessions.facts(tx, project_id, opening.for_execution(tx, project_id, user_id).id)
     return _saved(tx, *rules.start_other(facts, uuid4(), Actor.user(user_id), asked))
 
 

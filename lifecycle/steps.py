@@ -4,16 +4,18 @@ An effect's outcome is recorded only if the activation has not moved on since th
 """
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import NamedTuple
 
 from domain import activations as rules
 from domain import endings, views
+from domain.calls import AgentStartCall, ExecutionStartCall
 from domain.handoffs import Kind, Stage
 from domain.records import Activation, Effect, HandoffRecord
 from domain.repositories import BOOTSTRAP_STEPS, MAX_PROVISION_FAILURES, Location
 from domain.workflows import WorkflowState
 from lifecycle import ending, saving
-from store import activations, events, handoffs, repositories
+from store import activations, events, handoffs, projects, repositories
 from store.queues import STOPS, Message
 from store.transaction import Tx
 
@@ -21,7 +23,7 @@ from store.transaction import Tx
 class EngineCall(NamedTuple):
     activation: Activation
     path: str
-    body: dict[str, Any]
+    body: AgentStartCall | ExecutionStartCall
     # An earlier execution start is still under way. This one must not land before it.
     must_wait: bool = False
     # A retry resumed this activation while the engine was being told to stop it. That must be settled first.
@@ -62,13 +64,15 @@ def engine_call(tx: Tx, workflow_id: str, attempt: int) -> EngineCall | Workflow
     if not (due := rules.due(work, Stage.ACTIVATING, attempt)):
         return views.workflow_state(work)
     path = f"/internal/sessions/{due.facts.session_id}/{due.kind}/start"
-    body: dict[str, Any] = {"projectId": due.facts.project_id, "repository": repository}
+    where = {"project_id": due.facts.project_id, "repository": repository}
     if due.execution:
         line = activations.under_way(tx, due.facts.project_id, Kind.EXECUTION)
-        return EngineCall(due, path, body | due.execution, bool(line) and line[0].id != due.id)
-    body |= {"agent": due.agent, "activationId": due.id, "handoffId": due.handoff_id, "task": due.task}
-    offered = views.for_the_engine(work) | {"context": context}
-    return EngineCall(due, path, body | offered, stop=STOPS.find(tx, due.id) if due.stopping else None)
+        return EngineCall(
+            due, path, ExecutionStartCall(**where | due.execution), bool(line) and line[0].id != due.id
+        )
+    # The activation's agent and task, and the offer's source, artifact and approvals.
+    body = AgentStartCall(**vars(work) | vars(due) | where, activation_id=due.id, context=context)
+    return EngineCall(due, path, body, stop=STOPS.find(tx, due.id) if due.stopping else None)
 
 
 def record(tx: Tx, read: Activation, rule: Callable[[Activation], Sequence[Effect]]) -> WorkflowState:
@@ -81,9 +85,11 @@ def record(tx: Tx, read: Activation, rule: Callable[[Activation], Sequence[Effec
 
 
 def record_provisioned(tx: Tx, read: Activation, made: Location | None) -> tuple[WorkflowState, bool]:
-    """Also whether the project adopted another repository first, which leaves `made` unused."""
+    """Also whether `made` is unused, since the project has adopted another repository or been deleted."""
     project_id, unused = read.facts.project_id, False
     tx.lock(project_id)
+    if not projects.is_live(tx, project_id):
+        return views.workflow_state(replace(read, stage=Stage.FAILED, open=False)), True
     # The folder is there whatever has become of the activation, so its row is written either way.
     if made and repositories.add(tx, project_id, made, "created", read.on_behalf_of):
         repositories.note_attempt(tx, project_id, "done", list(BOOTSTRAP_STEPS), None)

@@ -120,6 +120,7 @@ class Settings(BaseSettings):
     engine_url: BaseUrl | None = None
     engine_timeout_seconds: Annotated[float, Field(gt=0, le=80_000)] = 600
     provisioning_wait_seconds: Annotated[float, Field(gt=0, le=600)] = 1.5
+    engine_token: ServiceToken | None = None
     service_token: ServiceToken | None = None
     service_token_also_accepted: ServiceToken | None = None
     service_token_header: Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")] = "X-Service-Token"
@@ -133,6 +134,7 @@ class Settings(BaseSettings):
     login_secret: Annotated[str, Field(min_length=32)] | None = None
     signal_secret: Annotated[str, Field(min_length=16)] | None = None
 
+    retention_days: Annotated[float, Field(gt=0, le=36_500)] | None = None
     repos_dir: Folder | None = None
     adopt_dir: Folder | None = None
     pipeline: Folder | None = None
@@ -157,7 +159,20 @@ class Settings(BaseSettings):
                 "HANDOFF_SERVICE_TOKEN must differ from the JWT, login and signal secrets, "
                 "or the engine could pass for a person"
             )
+        if self.engine_token and self.engine_token in {
+            *engines,
+            self.jwt_secret,
+            self.login_secret,
+            self.signal_secret,
+        }:
+            raise ValueError(
+                "HANDOFF_ENGINE_TOKEN must differ from every other secret, so that it opens nothing"
+            )
         return self
+
+    @property
+    def sent_to_the_engine(self) -> str:
+        return self.engine_token or self.required("service_token")
 
     @property
     def repositories(self) -> Path:

@@ -14,6 +14,7 @@ from temporalio.worker import UnsandboxedWorkflowRunner, Worker, WorkerDeploymen
 from activities import git
 from activities.deadline import in_time
 from activities.engine import STOP_SECONDS, Engine
+from activities.erasing import Eraser
 from activities.steps import Steps, as_activities
 from activities.stopping import tell_to_stop
 from activities.volume import Volume
@@ -38,7 +39,7 @@ def open_engine(settings: Settings) -> Engine:
     return Engine(
         settings.required("engine_url"),
         settings.service_token_header,
-        settings.required("service_token"),
+        settings.sent_to_the_engine,
         settings.engine_timeout_seconds,
     )
 
@@ -90,9 +91,11 @@ async def run_worker(wiring: Wiring) -> None:
 
 def chores(wiring: Wiring) -> list[Part]:
     settings, database = wiring.settings, wiring.database
+    kept = timedelta(days=settings.retention_days) if settings.retention_days else None
     parts: list[Part] = [
         Reconciler(wiring.client, database, wiring.dispatcher).run,
         partial(_tell_the_engine_to_stop, wiring),
+        Eraser(database, wiring.listener, Volume(settings.repositories, settings.home), kept).run,
         partial(_sweep_repositories, settings.repositories),
     ]
     if settings.webhook_url:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import fields
+from datetime import timedelta
 from typing import Any
 from uuid import UUID
 
@@ -34,6 +35,12 @@ BY_WORKFLOW = ROWS.where(_a.workflow_id == sa.bindparam("workflow"))
 IS_UNDER_WAY = sa.and_(_a.open, is_any_of(_a.stage, UNDER_WAY))
 IS_LIVE = sa.and_(is_any_of(_a.stage, LIVE), _a.agent.is_not(None))
 IS_ACTIVE = sa.and_(IS_LIVE, is_any_of(_a.stage, [Stage.ACTIVE]))
+# The engine or the repository folder has refused it for now, or has not answered for long.
+IS_STUCK = sa.and_(
+    IS_UNDER_WAY,
+    _a.agent.is_not(None),
+    sa.or_(_a.last_error.is_not(None), _a.updated_at < sa.func.now() - timedelta(seconds=30)),
+)
 _HAS_LATER = sa.exists().where(
     _later.project_id == _a.project_id,
     sa.or_(_later.agent == _a.agent, sa.and_(_later.agent.is_(None), _later.kind == _a.kind)),
@@ -82,6 +89,11 @@ def lock(tx: Tx, address: Address) -> Activation:
     if (found := find(tx, address)) is None:
         raise NotFound("activation")
     return found
+
+
+def project_of(tx: Tx, activation_id: UUID) -> UUID | None:
+    project_id: UUID | None = tx.scalar(sa.select(_a.project_id).where(_this), activation=activation_id)
+    return project_id
 
 
 def has_later(tx: Tx, activation_id: UUID) -> bool:

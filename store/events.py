@@ -1,4 +1,4 @@
-"""The audit log."""
+"""A session's events. Handoff's own also go into the audit feed."""
 
 from typing import Any
 from uuid import UUID, uuid4
@@ -8,6 +8,7 @@ from sqlalchemy import bindparam, func, insert, select, text
 from domain.events import Event, Origin
 from domain.handoffs import Actor
 from domain.wire import Page
+from store import audit
 from store.paging import Window, page
 from store.schema import events
 from store.transaction import Tx
@@ -18,14 +19,19 @@ CHANNEL = "handoff"
 PROVISIONING_ENDED = "provisioning.ended"
 
 _in_session = events.c.session_id == bindparam("session")
-_APPEND = (
-    insert(events)
-    .values(
-        session_id=bindparam("session"),
-        seq=select(func.coalesce(func.max(events.c.seq), 0) + 1).where(_in_session).scalar_subquery(),
-    )
-    .returning(events.c.seq, events.c.created_at, func.pg_notify(CHANNEL, bindparam("notice")))
+_last = select(func.coalesce(func.max(events.c.seq), 0)).where(_in_session).scalar_subquery()
+_given: dict[str, Any] = {
+    name: bindparam(f"its_{name}") for name in ("id", "type", "actor", "payload", "origin")
+}
+_logged = (
+    insert(events).values(session_id=bindparam("session"), seq=_last + 1, **_given).returning(events).cte()
 )
+_APPEND = select(_logged.c.seq, _logged.c.created_at, func.pg_notify(CHANNEL, bindparam("notice")))
+_copied = {name: _logged.c[name] for name in ("id", "type", "actor", "session_id", "payload")}
+_APPEND_BY_ORIGIN = {
+    "engine": _APPEND,
+    "handoff": _APPEND.add_cte(audit.entry(_logged.c.created_at, **_copied).cte()),
+}
 _LAST_ACTIVATED = (
     select(events.c.payload)
     .where(_in_session, text("type = 'agent.activated'"))
@@ -35,13 +41,20 @@ _LAST_ACTIVATED = (
 
 
 def append(
-    tx: Tx, session_id: UUID, type: str, actor: Actor, payload: dict[str, Any], origin: Origin
+    tx: Tx,
+    project_id: UUID,
+    session_id: UUID,
+    type: str,
+    actor: Actor,
+    payload: dict[str, Any],
+    origin: Origin,
 ) -> Event:
     """The caller holds the project's lock: that is what keeps `seq` in order and without gaps."""
     entry = {"id": uuid4(), "type": type, "actor": actor.model_dump(), "payload": payload, "origin": origin}
     topics = (session_id, payload.get("handoffId") if origin == "handoff" else None)
     notice = f"{','.join(map(str, filter(None, topics)))} {type}"
-    stored = tx.one(_APPEND, session=session_id, notice=notice, **entry)
+    given = {f"its_{name}": value for name, value in entry.items()}
+    stored = tx.one(_APPEND_BY_ORIGIN[origin], project=project_id, session=session_id, notice=notice, **given)
     return Event(session_id=session_id, seq=stored.seq, created_at=stored.created_at, **entry)
 
 

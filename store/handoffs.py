@@ -8,14 +8,12 @@ import sqlalchemy as sa
 from pydantic import TypeAdapter
 
 from domain.errors import NotFound
-from domain.handoffs import Address, Stage, Status
+from domain.handoffs import Address, Status
 from domain.pipeline import Scope
 from domain.records import Facts, HandoffRecord, Rivals, Work
 from domain.repositories import Repository
-from domain.wire import Page
 from domain.workflows import is_handoff_workflow
-from store import activations, policy, projects, schema, sessions
-from store.paging import Window, page
+from store import activations, policy, schema, sessions
 from store.transaction import Row, Tx, as_columns, is_any_of
 
 _h, _a, _r = schema.handoffs.c, schema.activations.c, schema.project_repositories.c
@@ -33,10 +31,17 @@ LEFT_NOBODY_AT_WORK = sa.and_(
     ~sa.exists().where(_newer.session_id == _h.session_id, _newer.position > _h.position),
     ~sa.exists().where(_since.session_id == _h.session_id, _since.created_at > _h.created_at),
 )
+_IN_TROUBLE = sa.union_all(
+    sa.select(_a.handoff_id).where(activations.NEEDS_A_PERSON).correlate(None),
+    sa.select(_a.handoff_id).where(activations.IS_STUCK).correlate(None),
+    sa.select(_h.id).where(LEFT_NOBODY_AT_WORK).correlate(None),
+)
+# As an array, which Postgres works out once and can then look up by index.
+NEEDS_ATTENTION = sa.or_(IS_OFFERED, _h.id == sa.any_(sa.func.array(_IN_TROUBLE.scalar_subquery())))
 ROWS = (
     sa.select(
         *(column.label(f"its_{column.name}") for column in activations.COLUMNS),
-        *(column for column in _h if column.name not in ("context", "offered_context")),
+        *(column for column in _h if column.name not in ("context", "offered_context", "search_text")),
         *sessions.fact_columns(_h.project_id),
     )
     .join_from(schema.handoffs, schema.sessions, schema.sessions.c.id == _h.session_id)
@@ -48,7 +53,11 @@ _WHOLE = _BY_ID.add_columns(_h.context, _h.offered_context)
 _CONTEXT = sa.select(_h.context).where(_this)
 _as_offered = sa.case((_h.revision > 1, _h.offered_context), else_=_h.context)
 _OFFERED_CONTEXT = sa.select(_as_offered).where(_this)
-_INSERT, _UPDATE = sa.insert(schema.handoffs), sa.update(schema.handoffs).where(_this)
+_words = sa.bindparam("words", type_=sa.Text)
+_place = sa.select(schema.sessions.c.search_text).filter_by(id=sa.bindparam("session")).scalar_subquery()
+_INSERT = sa.insert(schema.handoffs).values(search_text=_place + _words)
+_UPDATE = sa.update(schema.handoffs).where(_this)
+_PUT = _UPDATE.values(search_text=_h.search_text + _words)
 _MAY_CHANGE = {"status", "decided_by", "decided_at", "note", "verdict", "replaced_by", "remind_at"}
 _MAY_CHANGE |= {"approvals", "revision", "completes", "dismissed", "updated_at"}
 
@@ -148,7 +157,7 @@ def lock_work(tx: Tx, workflow_id: str) -> Work:
     return work(tx, workflow_id)
 
 
-def to_start(tx: Tx, workflow_id: str) -> tuple[Work, dict[str, Any] | None, Repository | None]:
+def to_start(tx: Tx, workflow_id: str) -> tuple[Work, Any, Repository | None]:
     """With the context and the project's repository, on the same trip."""
     found, (*_, context, repository) = _work(tx, _TO_START, workflow_id)
     return found, context, repository and Repository(**repository)
@@ -174,30 +183,30 @@ def rivals(
     )
 
 
-def context_of(tx: Tx, handoff_id: UUID, *, as_offered: bool = False) -> dict[str, Any] | None:
-    context: dict[str, Any] | None = tx.scalar(
-        _OFFERED_CONTEXT if as_offered else _CONTEXT, handoff=handoff_id
-    )
-    return context
+def context_of(tx: Tx, handoff_id: UUID, *, as_offered: bool = False) -> Any:
+    return tx.scalar(_OFFERED_CONTEXT if as_offered else _CONTEXT, handoff=handoff_id)
 
 
-def whole(tx: Tx, address: Address) -> tuple[HandoffRecord, dict[str, Any] | None, dict[str, Any] | None]:
+def whole(tx: Tx, address: Address) -> tuple[HandoffRecord, Any, Any]:
     """With its context and the one before any amendment, in one statement: that revision's, and no later."""
     row = _row_at(tx, _WHOLE, address)
     return from_row(tx, row), row.context, row.offered_context
 
 
-def amend(tx: Tx, handoff_id: UUID, context: dict[str, Any] | None) -> None:
+def amend(tx: Tx, handoff_id: UUID, context: Any) -> None:
     tx.execute(_UPDATE.values(offered_context=_as_offered), handoff=handoff_id, context=context)
 
 
-def add(tx: Tx, handoff: HandoffRecord, context: dict[str, Any] | None) -> None:
+def add(tx: Tx, handoff: HandoffRecord, context: Any) -> None:
     where = {"project_id": handoff.facts.project_id, "session_id": handoff.facts.session_id}
-    tx.execute(_INSERT, **as_columns(handoff, _h), **where, context=context)
+    words = sessions.search_text(handoff.from_agent, handoff.to_agent, handoff.artifact_id, handoff.task)
+    more = {"context": context, "session": handoff.facts.session_id, "words": words}
+    tx.execute(_INSERT, **as_columns(handoff, _h), **where, **more)
 
 
 def put(tx: Tx, handoff: HandoffRecord) -> None:
-    tx.execute(_UPDATE, handoff=handoff.id, **as_columns(handoff, _MAY_CHANGE))
+    words = sessions.search_text(handoff.note)
+    tx.execute(_PUT, handoff=handoff.id, words=words, **as_columns(handoff, _MAY_CHANGE))
 
 
 def of_session(tx: Tx, session_id: UUID, *conditions: Any) -> list[HandoffRecord]:
@@ -225,18 +234,6 @@ def states_of(tx: Tx, project_id: UUID, agents: Collection[str]) -> set[tuple[st
     return {
         (row[0], row[1]) for row in tx.all(query.where(_h.project_id == project_id, _h.to_agent.in_(agents)))
     }
-
-
-def visible_to(
-    tx: Tx, user_id: str, state: Status | Stage | None, id_prefix: str | None, window: Window
-) -> Page[HandoffRecord]:
-    query = ROWS.where(_h.project_id.in_(projects.ids_visible_to(user_id)))
-    if state:
-        query = query.where(is_any_of(_a.stage if isinstance(state, Stage) else _h.status, [state]))
-    if id_prefix:
-        digits = id_prefix.replace("-", "")
-        query = query.where(_h.id.between(UUID(digits.ljust(32, "0")), UUID(digits.ljust(32, "f"))))
-    return page(tx, query, _h.position, window, lambda row: from_row(tx, row))
 
 
 def open_workflows(

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from hashlib import sha256
 from typing import Any, TypeVar
-from uuid import NAMESPACE_URL, uuid5
+from uuid import NAMESPACE_URL, UUID, uuid5
 
 from pydantic import BaseModel
 from sqlalchemy import bindparam, insert, select
@@ -29,6 +29,7 @@ class Keyed:
     scope: str
     key: str
     body: Any
+    session_id: UUID | None
 
 
 def once(tx: Tx, request: Keyed | None, result_type: type[M], work: Callable[[Tx], M]) -> M:
@@ -42,5 +43,8 @@ def once(tx: Tx, request: Keyed | None, result_type: type[M], work: Callable[[Tx
         return result_type.model_validate(earlier.result)
     result = work(tx)
     stored = result.model_dump(mode="json")
-    tx.execute(_REMEMBER, scope=request.scope, key=request.key, fingerprint=fingerprint, result=stored)
+    about = request.session_id or vars(result).get("id")
+    tx.execute(
+        _REMEMBER, scope=request.scope, key=request.key, fingerprint=fingerprint, result=stored, about=about
+    )
     return result

@@ -2,14 +2,19 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 from typing import Any, TypeVar
 
-from sqlalchemy import ColumnElement, Select, Text, cast, func, select
+from sqlalchemy import ColumnElement, Select, Text, cast, func, select, true, tuple_
 
-from domain.wire import Page
+from domain.wire import MAX_BIGINT, Page
 from store.transaction import Row, Tx
 
 T = TypeVar("T")
+
+
+_EPOCH, _TICK = datetime.fromtimestamp(0, UTC), timedelta(microseconds=1)
+_KEYS = 10**15
 
 
 @dataclass(frozen=True)
@@ -20,33 +25,64 @@ class Window:
     budget: int = 1024**2
 
 
+@dataclass(frozen=True)
+class Order:
+    """A cursor holds its row's whole key, so it keeps working when that row is gone."""
+
+    key: ColumnElement[int]
+    # Goes before the key. Only then does an index find a period's first row.
+    time: ColumnElement[datetime] | None = None
+    newest_first: bool = False
+
+    @property
+    def columns(self) -> list[ColumnElement[Any]]:
+        columns: list[ColumnElement[Any]] = [self.key] if self.time is None else [self.time, self.key]
+        return [each.desc() if self.newest_first else each for each in columns]
+
+    def past(self, cursor: int) -> ColumnElement[bool]:
+        if not cursor:
+            return true()
+        place: ColumnElement[Any] = self.key
+        reached: object = min(cursor, MAX_BIGINT)
+        if self.time is not None:
+            place, reached = tuple_(self.time, self.key), (_EPOCH + cursor // _KEYS * _TICK, cursor % _KEYS)
+        return place < reached if self.newest_first else place > reached
+
+    def cursor_at(self, row: Row) -> str:
+        ticks = 0 if self.time is None else (row._mapping[self.time] - _EPOCH) // _TICK
+        return str(ticks * _KEYS + row._mapping[self.key])
+
+
 def page(
     tx: Tx,
     query: Select[*tuple[Any, ...]],
-    key: ColumnElement[int],
+    key: ColumnElement[int] | Order,
     window: Window,
     item: Callable[[Row], T],
     large: ColumnElement[Any] | None = None,
 ) -> Page[T]:
-    query, limit = query.where(key > window.after).order_by(key), window.limit
+    order = key if isinstance(key, Order) else Order(key)
+    query, limit = query.where(order.past(window.after)).order_by(*order.columns), window.limit
     if large is not None:
-        limit = _fitting(tx, query, key, window, large) or limit
+        limit = _fitting(tx, query, order, window, large) or limit
     rows = tx.all(query.limit(limit + 1))
     shown = rows[:limit]
-    cursor = str(shown[-1]._mapping[key]) if len(rows) > len(shown) else None
+    cursor = order.cursor_at(shown[-1]) if len(rows) > len(shown) else None
     return Page(items=[item(row) for row in shown], next_cursor=cursor)
 
 
 def _fitting(
     tx: Tx,
     query: Select[*tuple[Any, ...]],
-    key: ColumnElement[int],
+    order: Order,
     window: Window,
     large: ColumnElement[Any],
 ) -> int | None:
     """None if all do. Postgres measures no row past the one that fills the page."""
     size = func.octet_length(cast(large, Text))
-    count, total = (each.over(order_by=key, rows=(None, 0)) for each in (func.count(), func.sum(size)))
+    count, total = (
+        each.over(order_by=order.columns, rows=(None, 0)) for each in (func.count(), func.sum(size))
+    )
     running = (
         query.with_only_columns(count.label("rows"), total.label("total")).limit(window.limit).subquery()
     )

@@ -6,25 +6,26 @@ from uuid import NAMESPACE_URL, UUID, uuid4, uuid5
 from sqlalchemy import (
     CompoundSelect,
     Select,
-    Table,
     and_,
     bindparam,
     delete,
     exists,
+    func,
     insert,
     select,
     union,
     update,
 )
 
-from domain.errors import NotFound
+from domain.errors import NotFound, Refusal
 from domain.projects import Project, Workspace
 from domain.roles import Role, effective_role, require, role_over_members
 from domain.wire import Page
-from store import events
 from store.paging import Window, page
 from store.schema import project_members, projects, sessions, workspace_members, workspaces
-from store.transaction import Row, Tx, upsert
+from store.transaction import Row, Tx
+
+_IS_LIVE = projects.c.deleted_at.is_(None)
 
 
 def roles_of(user_id: str) -> UUID:
@@ -41,6 +42,7 @@ def with_roles(user_id: Any) -> Select[*tuple[Any, ...]]:
             workspace_members,
             and_(inherited.workspace_id == projects.c.workspace_id, inherited.user_id == user_id),
         )
+        .where(_IS_LIVE)
     )
 
 
@@ -68,6 +70,13 @@ def require_manager(tx: Tx, project_id: UUID, user_id: str) -> None:
     require(role_over_members(row.project_role, row.workspace_role) if row else None, Role.OWNER)
 
 
+def require_workspace_owner(tx: Tx, project_id: UUID, user_id: str) -> None:
+    row = tx.first(_PROJECT, project=project_id, user=user_id)
+    require(effective_role(row.project_role, row.workspace_role) if row else None, Role.VIEWER)
+    if row and row.workspace_role != Role.OWNER:
+        raise Refusal(403, "insufficient_role", "This needs the role owner in the project's workspace.")
+
+
 def require_in_session(tx: Tx, project_id: UUID, session_id: UUID, user_id: str, needed: Role) -> None:
     row = tx.first(_PROJECT_AND_SESSION, project=project_id, session=session_id, user=user_id)
     require(effective_role(row.project_role, row.workspace_role) if row else None, needed)
@@ -88,7 +97,7 @@ def ids_visible_to(user_id: str) -> CompoundSelect[Any]:
         select(project_members.c.project_id).where(project_members.c.user_id == user_id),
         select(projects.c.id)
         .join(workspace_members, workspace_members.c.workspace_id == projects.c.workspace_id)
-        .where(workspace_members.c.user_id == user_id),
+        .where(workspace_members.c.user_id == user_id, _IS_LIVE),
     )
 
 
@@ -109,17 +118,23 @@ def _project(row: Row) -> Project:
     return Project(**row._asdict(), my_role=role)
 
 
-def create_workspace(tx: Tx, name: str, user_id: str) -> Workspace:
-    row = tx.one(insert(workspaces).returning(workspaces), id=uuid4(), name=name)
-    tx.execute(insert(workspace_members), workspace_id=row.id, user_id=user_id, role=Role.OWNER)
-    return Workspace(**row._asdict())
+def workspaces_of(tx: Tx, user_id: str, window: Window) -> Page[Workspace]:
+    query = select(workspaces, workspace_members.c.role.label("my_role")).join(workspace_members)
+    mine = query.where(workspace_members.c.user_id == user_id)
+    return page(tx, mine, workspaces.c.position, window, lambda row: Workspace(**row._asdict()))
 
 
-def create_project(tx: Tx, workspace_id: UUID, name: str, user_id: str) -> Project:
-    project_id = uuid4()
-    tx.execute(insert(projects), id=project_id, workspace_id=workspace_id, name=name)
-    lock_as(tx, project_id, user_id, Role.MAINTAINER)
-    return get(tx, project_id, user_id)
+def add_workspace(tx: Tx, name: str) -> Workspace:
+    return Workspace(**tx.one(insert(workspaces).returning(workspaces), id=uuid4(), name=name)._asdict())
+
+
+def add(tx: Tx, workspace_id: UUID, name: str) -> UUID:
+    tx.execute(insert(projects), id=(project_id := uuid4()), workspace_id=workspace_id, name=name)
+    return project_id
+
+
+def name_of(tx: Tx, project_id: UUID) -> str:
+    return str(tx.scalar(select(projects.c.name).filter_by(id=project_id)))
 
 
 def keep_budget(tx: Tx, project_id: UUID, budget: int | None) -> int | None:
@@ -135,25 +150,11 @@ def workspace_of(tx: Tx, project_id: UUID) -> UUID:
     return workspace_id
 
 
-def has_owner(tx: Tx, workspace_id: UUID) -> bool:
-    return bool(tx.first(select(workspace_members).filter_by(workspace_id=workspace_id, role=Role.OWNER)))
+def mark_deleted(tx: Tx, project_id: UUID, repository_url: str | None) -> None:
+    tx.execute(delete(project_members).filter_by(project_id=project_id))
+    marks = {"deleted_at": func.clock_timestamp(), "repository_to_erase": repository_url}
+    tx.execute(update(projects).filter_by(id=project_id).values(marks))
 
 
-def set_project_role(tx: Tx, project_id: UUID, user_id: str, role: Role | None) -> None:
-    _set_role(tx, project_members, {"project_id": project_id, "user_id": user_id}, role)
-
-
-def set_workspace_role(tx: Tx, workspace_id: UUID, user_id: str, role: Role | None) -> None:
-    """With none, their roles in its projects end too."""
-    _set_role(tx, workspace_members, {"workspace_id": workspace_id, "user_id": user_id}, role)
-    if role is None:
-        inside = project_members.c.project_id.in_(select(projects.c.id).filter_by(workspace_id=workspace_id))
-        tx.execute(delete(project_members).where(project_members.c.user_id == user_id, inside))
-
-
-def _set_role(tx: Tx, members: Table, key: dict[str, Any], role: Role | None) -> None:
-    if role is None:
-        tx.execute(delete(members).filter_by(**key))
-    else:
-        tx.execute(upsert(members, ["role"]), **key, role=role)
-    events.announce(tx, roles_of(key["user_id"]), "changed")
+def is_live(tx: Tx, project_id: UUID) -> bool:
+    return bool(tx.first(select(projects.c.id).where(projects.c.id == project_id, _IS_LIVE)))

@@ -81,9 +81,10 @@ def has_connection(tx: Tx, project_id: UUID) -> bool:
     return bool(tx.scalar(_CONNECTED, project=project_id))
 
 
-def set_connection(tx: Tx, project_id: UUID, provider: str, made_by: str | None) -> None:
+def set_connection(tx: Tx, project_id: UUID, provider: str, made_by: str | None) -> bool:
+    """Whether that changed anything."""
     key = {"project_id": project_id, "provider": provider}
     if made_by:
-        tx.execute(insert(project_git_connections).on_conflict_do_nothing(), **key, connected_by=made_by)
-    else:
-        tx.execute(delete(project_git_connections).filter_by(**key))
+        add = insert(project_git_connections).on_conflict_do_nothing().returning(project_git_connections)
+        return bool(tx.first(add, **key, connected_by=made_by))
+    return bool(tx.execute(delete(project_git_connections).filter_by(**key)))

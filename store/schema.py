@@ -49,6 +49,14 @@ _PLACE_IN_SCOPE = (
 )
 
 
+# Every three letters in a row. Padded to one past a multiple of three, each repeat is cut at other places.
+TRIGRAMS = (
+    "string_to_array(regexp_replace(repeat(rpad({0}, length({0}) + 3 - mod(length({0}) + 2, 3)), 3),"
+    r" '...', E'\\&\t', 'g'), E'\t')"
+)
+DECIDER = "({0} ->> 'id')"
+
+
 def _required(name: str, *type_and_keys: Any, default: str | None = None) -> Column[Any]:
     return Column(name, *type_and_keys, nullable=False, server_default=text(default) if default else None)
 
@@ -64,6 +72,11 @@ def _position() -> Column[Any]:
 
 def _now(name: str = "created_at") -> Column[Any]:
     return _required(name, Time, default="clock_timestamp()")
+
+
+def _search_text() -> Column[Any]:
+    """What `q` looks in, folded by us: Postgres's `lower` depends on the database's locale."""
+    return _required("search_text", Text, default="''")
 
 
 def _project(*, primary_key: bool = False) -> Column[Any]:
@@ -117,6 +130,7 @@ def _members(name: str, owner: Column[Any]) -> Table:
         metadata,
         owner,
         Column("user_id", Text, primary_key=True),
+        _position(),
         _required("role", Text),
         _one_of("role", Role),
         Index(f"{name}_by_user", "user_id"),
@@ -126,7 +140,7 @@ def _members(name: str, owner: Column[Any]) -> Table:
 # One row.
 deployment = Table("deployment", metadata, _id(), _required("copy", Uuid), Column("replaced", Uuid))
 
-workspaces = Table("workspaces", metadata, _id(), _required("name", Text), _now())
+workspaces = Table("workspaces", metadata, _id(), _position(), _required("name", Text), _now())
 
 projects = Table(
     "projects",
@@ -137,13 +151,31 @@ projects = Table(
     _required("name", Text),
     Column("task_budget_micros", BigInteger),
     _now(),
+    # Nobody sees it from then on. A worker erases its rows, and the repository that Handoff made.
+    Column("deleted_at", Time),
+    Column("repository_to_erase", Text),
     Index("projects_by_workspace", "workspace_id"),
+    _partial("projects_deleted", "deleted_at", where="deleted_at IS NOT NULL"),
 )
 
 workspace_members = _members(
     "workspace_members", Column("workspace_id", Uuid, ForeignKey("workspaces.id"), primary_key=True)
 )
 project_members = _members("project_members", _project(primary_key=True))
+
+engine_keys = Table(
+    "engine_keys",
+    metadata,
+    _id(),
+    _position(),
+    _project(),
+    _required("name", Text),
+    _required("digest", Text),
+    _required("created_by", Text),
+    _now(),
+    UniqueConstraint("digest"),
+    Index("engine_keys_by_project", "project_id", "position"),
+)
 
 sessions = Table(
     "sessions",
@@ -157,11 +189,17 @@ sessions = Table(
     _required("created_by", Text),
     _now(),
     Column("closed_at", Time),
+    # The engine's own name for it.
+    Column("key", Text),
+    Column("erased_at", Time),
+    _search_text(),
     _one_of("kind", ["chat", "execution"]),
     _one_of("status", ["active", "closed"]),
     UniqueConstraint("project_id", "id"),
     Index("sessions_by_project", "project_id", "position"),
     _only("one_open_execution_session", "project_id", where="kind = 'execution' AND status = 'active'"),
+    _only("one_open_session_for_a_key", "project_id", "key", where="key IS NOT NULL AND status = 'active'"),
+    _partial("sessions_to_erase", "closed_at", where="closed_at IS NOT NULL AND erased_at IS NULL"),
 )
 
 events = Table(
@@ -177,6 +215,23 @@ events = Table(
     _now(),
     CheckConstraint("seq >= 1", name="seq"),
     Index("events_activations", "session_id", "seq", postgresql_where=text("type = 'agent.activated'")),
+)
+
+# A workspace's feed. It refers to nothing, since it outlives its projects.
+audit = Table(
+    "audit",
+    metadata,
+    Column("workspace_id", Uuid, primary_key=True),
+    Column("created_at", Time, primary_key=True),
+    Column("position", BigInteger, Identity(), primary_key=True),
+    _required("id", Uuid),
+    _required("type", Text),
+    _required("actor", Json),
+    Column("project_id", Uuid),
+    Column("session_id", Uuid),
+    _required("payload", Json),
+    Index("audit_by_type", "workspace_id", "type", "created_at", "position"),
+    Index("audit_by_project", "project_id", "created_at", "position"),
 )
 
 handoffs = Table(
@@ -208,6 +263,7 @@ handoffs = Table(
     Column("replaced_by", Uuid),
     Column("expires_at", Time),
     Column("remind_at", Time),
+    _search_text(),
     _now(),
     _now("updated_at"),
     _session_is_the_projects(),
@@ -239,6 +295,17 @@ handoffs = Table(
     Index("handoffs_by_status", "status", "position"),
     Index("handoffs_by_project", "project_id", "to_agent"),
     Index("handoffs_by_session", "session_id", "position"),
+    Index("handoffs_by_age", "created_at", "position"),
+    Index("handoffs_in_project", "project_id", "position"),
+    Index("handoffs_by_target", "to_agent", "position"),
+    Index("handoffs_by_source", "from_agent", "position"),
+    Index("handoffs_by_decider", text(DECIDER.format("decided_by")), "position"),
+    Index(
+        "handoffs_by_text",
+        text(TRIGRAMS.format("search_text")),
+        postgresql_using="gin",
+        postgresql_with={"gin_pending_list_limit": 64},
+    ),
 )
 
 # Who made a manual offer or a direct start.
@@ -296,6 +363,8 @@ activations = Table(
     Index("activations_by_session", "session_id", "position"),
     Index("activations_by_agent", "project_id", "agent", "created_at"),
     _partial("activations_live", "session_id", "agent", text("coalesce(task, '')"), where=_LIVE),
+    Index("activations_by_handoff", "handoff_id"),
+    _partial("activations_by_stage", "stage", where="stage <> 'completed'"),
     _partial("activations_open", "project_id", where="open"),
     _partial("activations_failed", "project_id", where="stage = 'failed' AND NOT replaced AND NOT dismissed"),
     _partial("activations_by_deadline", "deadline", where="stage = 'active' AND deadline IS NOT NULL"),
@@ -306,18 +375,22 @@ offer_requests = Table(
     "offer_requests",
     metadata,
     _id(),
-    Column("handoff_id", Uuid, ForeignKey("handoffs.id")),
+    Column("handoff_id", Uuid, ForeignKey("handoffs.id", ondelete="CASCADE")),
+    # A refusal's, so that it can be erased with its session.
+    Column("session_id", Uuid),
     Column("outcome", Text),
     Column("verdict", Json),
     Column("refusal", Json),
     _now(),
     CheckConstraint("(handoff_id IS NULL) <> (refusal IS NULL)", name="offer_or_refusal"),
+    Index("offer_requests_by_handoff", "handoff_id"),
+    _partial("offer_requests_refused", "session_id", where="session_id IS NOT NULL"),
 )
 
 taken_signals = Table(
     "taken_signals",
     metadata,
-    Column("handoff_id", Uuid, ForeignKey("handoffs.id"), primary_key=True),
+    Column("handoff_id", Uuid, ForeignKey("handoffs.id", ondelete="CASCADE"), primary_key=True),
     Column("key", Text, primary_key=True),
 )
 
@@ -328,7 +401,10 @@ idempotency_keys = Table(
     Column("key", Text, primary_key=True),
     _required("fingerprint", Text),
     _required("result", Json),
+    # The session in the request's path, or else what the request made. The answer is erased with that.
+    Column("about", Uuid),
     _now(),
+    Index("idempotency_keys_about", "about"),
 )
 
 # Workflows that have not yet been told of a change.
@@ -405,13 +481,15 @@ stories = Table(
     _required("title", Text),
     _now(),
     _session_is_the_projects(),
+    Index("stories_by_session", "project_id", "session_id"),
 )
 
 story_rules = Table(
     "story_rules",
     metadata,
     Column("rule_id", Uuid, ForeignKey("business_rules.id"), primary_key=True),
-    Column("story_id", Uuid, ForeignKey("stories.id"), primary_key=True),
+    Column("story_id", Uuid, ForeignKey("stories.id", ondelete="CASCADE"), primary_key=True),
+    Index("story_rules_by_story", "story_id"),
 )
 
 module_maps = Table(

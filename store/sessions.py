@@ -6,9 +6,11 @@ from uuid import UUID, uuid4
 from sqlalchemy import ColumnElement, Uuid, bindparam, exists, func, insert, select, update
 
 from domain.errors import NotFound
+from domain.pipeline import folded
 from domain.projects import Session
 from domain.records import Facts
 from domain.wire import Page
+from store import projects
 from store.paging import Window, page
 from store.schema import project_repositories, sessions
 from store.transaction import Row, Tx, is_any_of
@@ -17,7 +19,6 @@ IS_OPEN = is_any_of(sessions.c.status, ["active"])
 _in_project = sessions.c.project_id == bindparam("project")
 _this = _in_project, sessions.c.id == bindparam("session")
 _GET = select(sessions).where(*_this)
-_EXECUTION = select(sessions).where(_in_project, sessions.c.kind == "execution", IS_OPEN)
 _INSERT = insert(sessions).returning(sessions)
 _CLOSE = update(sessions).where(*_this, IS_OPEN).values(status="closed", closed_at=func.clock_timestamp())
 
@@ -56,11 +57,20 @@ def facts(tx: Tx, project_id: UUID, session_id: UUID | None) -> Facts:
 
 
 def create(
-    tx: Tx, project_id: UUID, user_id: str, name: str | None, kind: Literal["chat", "execution"] = "chat"
+    tx: Tx,
+    project_id: UUID,
+    user_id: str,
+    name: str | None,
+    kind: Literal["chat", "execution"] = "chat",
+    key: str | None = None,
 ) -> Session:
-    return from_row(
-        tx.one(_INSERT, id=uuid4(), project_id=project_id, created_by=user_id, name=name, kind=kind)
-    )
+    made = {"id": uuid4(), "project_id": project_id, "created_by": user_id, "name": name, "kind": kind}
+    text = search_text(projects.name_of(tx, project_id), name)
+    return from_row(tx.one(_INSERT, **made, key=key, search_text=text))
+
+
+def search_text(*texts: str | None) -> str:
+    return "".join(f"{folded(each)}\n" for each in texts if each)
 
 
 def get(tx: Tx, project_id: UUID, session_id: UUID) -> Session:
@@ -78,9 +88,9 @@ def found(row: Row | None) -> Row:
     return row
 
 
-def for_execution(tx: Tx, project_id: UUID, user_id: str) -> Session:
-    row = tx.first(_EXECUTION, project=project_id)
-    return from_row(row) if row else create(tx, project_id, user_id, "Execution", "execution")
+def first_open(tx: Tx, project_id: UUID, **columns: str) -> Session | None:
+    row = tx.first(select(sessions).filter_by(project_id=project_id, **columns).where(IS_OPEN).limit(1))
+    return from_row(row) if row else None
 
 
 def of_project(tx: Tx, project_id: UUID, window: Window) -> Page[Session]:

@@ -1,11 +1,15 @@
 """Decodes leniently, so that a bad argument is refused out loud and neither dropped nor retried for ever."""
 
+import json
 from collections.abc import Sequence
 from typing import Any
 
+from pydantic_core import from_json, to_json
 from temporalio.api.common.v1 import Payload
 from temporalio.contrib.pydantic import PydanticJSONPlainPayloadConverter
 from temporalio.converter import BinaryNullPayloadConverter, CompositePayloadConverter, DataConverter
+
+from domain.wire import bounded_json
 
 UNDECODABLE = "(not JSON)"
 
@@ -27,7 +31,19 @@ class LenientConverter(CompositePayloadConverter):
         try:
             return super().from_payloads([payload])[0]
         except (KeyError, RuntimeError, ValueError):
-            return UNDECODABLE
+            return _with_whole_characters(payload)
+
+
+def _with_whole_characters(payload: Payload) -> Any:
+    """Pydantic's parser takes no half of a surrogate pair, which free text may have."""
+    try:
+        sent = json.loads(payload.data)
+        mended = sent | {
+            name: bounded_json(sent[name]) for name in ("context", "output", "note") if name in sent
+        }
+        return from_json(to_json(mended))
+    except (ValueError, TypeError, RecursionError):
+        return UNDECODABLE
 
 
 data_converter = DataConverter(payload_converter_class=LenientConverter)

@@ -4,7 +4,8 @@ from typing import Annotated, Literal
 
 from fastapi import APIRouter, Query
 
-from api.access import AnyUser, Engine, SessionId
+from api.access import AnyUser, SessionId
+from api.engines import Engine
 from api.inputs import ProjectQuery
 from domain.pipeline import Pipeline
 from domain.wire import AgentId, Wire
@@ -32,11 +33,11 @@ async def list_agents(user: AnyUser) -> list[AddressableAgent]:
 async def list_targets(
     engine: Engine,
     session_id: SessionId,
-    project_id: ProjectQuery,
+    named: ProjectQuery = None,
     from_agent: Annotated[AgentId | None, Query(alias="fromAgent")] = None,
 ) -> list[AddressableAgent]:
     """The listed agents that `fromAgent` may offer to."""
-    await engine.database.read(sessions.get, project_id, session_id)
+    await engine.database.read(sessions.get, engine.project(named), session_id)
     pipeline = engine.database.pipeline
     source = pipeline.resolve(from_agent) if from_agent else None
     allowed = pipeline.targets_of(source) if source else None

@@ -1,21 +1,23 @@
 """The engine's routes."""
 
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Any, TypeVar
 from uuid import UUID, uuid4
 
 from fastapi import APIRouter
 
 from api import waiting
-from api.access import ActivationId, Caller, Engine, HandoffId, SessionId
+from api.access import ActivationId, HandoffId, SessionId
+from api.engines import Engine, EngineCaller
 from api.inputs import BySeq, ProjectQuery
 from api.openapi import KEYED, KEYED_AND_WAITS
 from api.waiting import Waiting, settled
 from domain import decisions
 from domain.backlog import Coverage, ModuleMap, NewModuleMap, NewStory, Story
 from domain.events import EngineRequest, Event, NewEvent
-from domain.handoffs import ActivationAnswer, Address, Handoff, HandoffReport, OfferAnswer, Status
+from domain.handoffs import ENGINE, ActivationAnswer, Address, Handoff, HandoffReport, OfferAnswer, Status
 from domain.offers import AgentOffer, Offer, OfferRequest
+from domain.projects import Session
 from domain.repositories import Repository
 from domain.wire import ErrorText, Json, Note, Page
 from lifecycle import backlog as writing
@@ -43,7 +45,8 @@ class Failure(EngineRequest):
 @router.post("/handoffs", status_code=201, openapi_extra=KEYED_AND_WAITS)
 async def offer_handoff(engine: Engine, session_id: SessionId, body: AgentOffer) -> OfferAnswer:
     """`aceiteAutomatico` is this request's verdict, and `message` is a sentence for the offering model."""
-    offer, request_id = Offer.model_construct(**vars(body), session_id=session_id), uuid4()
+    where: dict[str, Any] = {"project_id": engine.project(body.project_id), "session_id": session_id}
+    offer, request_id = Offer.model_construct(**vars(body) | where), uuid4()
     offered = None
 
     def record(tx: Tx) -> OfferRequest:
@@ -55,7 +58,7 @@ async def offer_handoff(engine: Engine, session_id: SessionId, body: AgentOffer)
     if offered is None:
         offered = await engine.database.read(offering.repeated, request.id)
     if offered[1] and not offered[0].verdict:
-        offered = await judging.judge(engine.database, body.project_id, request.id)
+        offered = await judging.judge(engine.database, offer.project_id, request.id)
     answer, request = offering.answer(*offered), offered[0]
     return await settled(
         engine, answer.id, answer, lambda tx: offering.answer(*offering.as_it_stands(tx, request))
@@ -64,9 +67,10 @@ async def offer_handoff(engine: Engine, session_id: SessionId, body: AgentOffer)
 
 @router.post("/handoffs/{handoffId}/withdraw", status_code=201, openapi_extra=KEYED)
 async def withdraw_handoff(
-    engine: Engine, session_id: SessionId, handoff_id: HandoffId, body: Withdrawal
+    engine: Engine, session_id: SessionId, handoff_id: HandoffId, body: Withdrawal | None = None
 ) -> Handoff:
-    address = Address(body.project_id, session_id, handoff_id)
+    body = body or Withdrawal()
+    address = Address(engine.project(body.project_id), session_id, handoff_id)
     handoff = await engine.write_once(
         body, Handoff, lambda tx: deciding.withdraw_by_engine(tx, address, body.note)
     )
@@ -76,65 +80,80 @@ async def withdraw_handoff(
 
 @router.post("/activations/{activationId}/complete", status_code=201)
 async def complete_activation(
-    engine: Engine, session_id: SessionId, activation_id: ActivationId, body: Completion
+    engine: Engine, session_id: SessionId, activation_id: ActivationId, body: Completion | None = None
 ) -> ActivationAnswer:
     """The same report again is a success. It may come before the start has been answered."""
-    address = Address(body.project_id, session_id, activation_id)
-    return await engine.database.write(ending.complete, address, body.output)
+    body = body or Completion()
+    address = Address(engine.project(body.project_id), session_id, activation_id)
+    return await engine.write(lambda tx: ending.complete(tx, address, body.output))
 
 
 @router.post("/activations/{activationId}/fail", status_code=201)
 async def fail_activation(
     engine: Engine, session_id: SessionId, activation_id: ActivationId, body: Failure
 ) -> ActivationAnswer:
-    address = Address(body.project_id, session_id, activation_id)
-    return await engine.database.write(ending.fail, address, body.error)
+    address = Address(engine.project(body.project_id), session_id, activation_id)
+    return await engine.write(lambda tx: ending.fail(tx, address, body.error))
 
 
 @router.post("/events", status_code=201, openapi_extra=KEYED)
 async def add_event(engine: Engine, session_id: SessionId, body: NewEvent) -> Event:
-    return await engine.write_once(body, Event, lambda tx: writing.add_event(tx, session_id, body))
+    where = engine.project(body.project_id), session_id
+    return await engine.write_once(body, Event, lambda tx: writing.add_event(tx, *where, body))
 
 
 @router.post("/stories", status_code=201, openapi_extra=KEYED)
 async def add_story(engine: Engine, session_id: SessionId, body: NewStory) -> Story:
-    return await engine.write_once(body, Story, lambda tx: writing.add_story(tx, session_id, body))
+    where = engine.project(body.project_id), session_id
+    return await engine.write_once(body, Story, lambda tx: writing.add_story(tx, *where, body))
 
 
 @router.post("/module-map", status_code=201, openapi_extra=KEYED)
 async def add_module_map(engine: Engine, session_id: SessionId, body: NewModuleMap) -> ModuleMap:
-    return await engine.write_once(body, ModuleMap, lambda tx: writing.add_module_map(tx, session_id, body))
+    where = engine.project(body.project_id), session_id
+    return await engine.write_once(body, ModuleMap, lambda tx: writing.add_module_map(tx, *where, body))
+
+
+@router.post("/close", status_code=201)
+async def close_own_session(
+    engine: Engine, session_id: SessionId, body: EngineRequest | None = None
+) -> Session:
+    project_id = engine.project(body.project_id if body else None)
+    return await engine.write(lambda tx: ending.close_session(tx, project_id, session_id, ENGINE))
 
 
 @router.get("/handoffs/{handoffId}")
 async def read_handoff(
-    engine: Engine, session_id: SessionId, handoff_id: HandoffId, project_id: ProjectQuery, wish: Waiting
+    engine: Engine, session_id: SessionId, handoff_id: HandoffId, wish: Waiting, named: ProjectQuery = None
 ) -> HandoffReport:
-    return await waiting.report(engine, Address(project_id, session_id, handoff_id), wish)
+    return await waiting.report(
+        engine, Address(engine.project(named), session_id, handoff_id), wish, engine.check_key
+    )
 
 
 @router.get("/events")
 async def read_events(
-    engine: Engine, session_id: SessionId, project_id: ProjectQuery, window: BySeq
+    engine: Engine, session_id: SessionId, window: BySeq, named: ProjectQuery = None
 ) -> Page[Event]:
-    return await _read(engine, project_id, session_id, lambda tx: events.after(tx, session_id, window))
+    return await _read(engine, named, session_id, lambda tx, _: events.after(tx, session_id, window))
 
 
 @router.get("/coverage")
-async def read_coverage(engine: Engine, session_id: SessionId, project_id: ProjectQuery) -> Coverage:
-    return await _read(engine, project_id, session_id, lambda tx: backlog.coverage(tx, project_id))
+async def read_coverage(engine: Engine, session_id: SessionId, named: ProjectQuery = None) -> Coverage:
+    return await _read(engine, named, session_id, backlog.coverage)
 
 
 @router.get("/repository")
 async def read_repository(
-    engine: Engine, session_id: SessionId, project_id: ProjectQuery
+    engine: Engine, session_id: SessionId, named: ProjectQuery = None
 ) -> Repository | None:
-    return await _read(engine, project_id, session_id, lambda tx: repositories.get(tx, project_id))
+    return await _read(engine, named, session_id, repositories.get)
 
 
-async def _read(engine: Caller, project_id: UUID, session_id: UUID, read: Callable[[Tx], T]) -> T:
+async def _read(
+    engine: EngineCaller, named: UUID | None, session_id: UUID, read: Callable[[Tx, UUID], T]
+) -> T:
     def in_session(tx: Tx) -> T:
-        sessions.get(tx, project_id, session_id)
-        return read(tx)
+        return read(tx, sessions.get(tx, engine.project(named), session_id).project_id)
 
     return await engine.database.read(in_session)

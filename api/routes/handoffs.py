@@ -13,22 +13,22 @@ from api.openapi import KEYED, WAITS
 from api.waiting import Waiting, settled
 from domain import decisions, views
 from domain.decisions import Decision
-from domain.handoffs import Actor, Address, Handoff, HandoffDetail, ManualOfferAnswer, Stage, Status
+from domain.filters import HandoffFilter
+from domain.handoffs import Actor, Address, Handoff, HandoffDetail, ManualOfferAnswer, Status
 from domain.offers import ManualOffer
 from domain.roles import Role
-from domain.wire import JsonObject, Page
+from domain.wire import Json, Page
 from lifecycle import deciding, ending, offering
-from store import handoffs
+from store import handoffs, search
 
 router = APIRouter(tags=["handoffs"])
 
 _IN_SESSION = "/projects/{projectId}/sessions/{sessionId}/handoffs"
-_ID_PREFIX = r"^(-?[0-9a-fA-F]){0,32}-?$"
 
 
 class Accept(WithNote):
     revision: StrictInt | None = Field(None, description="The one that you saw. Needed once it is above 1.")
-    context: JsonObject | None = Field(None, description="Replaces the offer's, and drops earlier approvals.")
+    context: Json = Field(None, description="Replaces the offer's, and drops earlier approvals.")
 
 
 @router.post(_IN_SESSION + "/{handoffId}/accept", status_code=201, openapi_extra=WAITS)
@@ -100,11 +100,8 @@ async def get_handoff(user: SessionViewer, handoff_id: HandoffId, wish: Waiting)
 
 @router.get("/handoffs")
 async def list_handoffs(
-    user: AnyUser,
-    window: ByCursor,
-    state: Status | Stage | None = None,
-    id_prefix: Annotated[str | None, Query(alias="idPrefix", pattern=_ID_PREFIX)] = None,
+    user: AnyUser, window: ByCursor, wanted: Annotated[HandoffFilter, Query()]
 ) -> Page[Handoff]:
-    """Over all the caller's projects, oldest first."""
-    found = await user.database.read(handoffs.visible_to, user.id, state, id_prefix, window)
+    """Over all the caller's projects."""
+    found = await user.database.read(search.find, user.id, wanted, window)
     return Page(items=list(map(views.handoff, found.items)), next_cursor=found.next_cursor)

@@ -3,7 +3,7 @@
 from fastapi import APIRouter
 from fastapi.responses import PlainTextResponse
 
-from api.access import Anyone, Engine
+from api.access import Anyone, Service
 from domain.errors import Refusal
 from domain.wire import Wire
 
@@ -28,6 +28,6 @@ async def ready(caller: Anyone) -> Health:
 
 
 @router.get("/metrics", response_class=PlainTextResponse)
-async def metrics(caller: Engine) -> bytes:
+async def metrics(caller: Service) -> bytes:
     """This process's Prometheus metrics. HANDOFF_METRICS_PORT serves them with no token."""
     return await caller.services.metrics()

@@ -8,7 +8,7 @@ from fastapi import APIRouter
 from temporalio import workflow
 from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 
-from api.access import Engine
+from api.engines import Engine
 from benchmarks.peers.steps import Steps
 from domain.workflows import TASK_QUEUE
 from service.connections import connect_temporal

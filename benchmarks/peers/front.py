@@ -5,7 +5,8 @@ from uuid import uuid4
 
 from fastapi import APIRouter
 
-from api.access import Engine, HandoffId, SessionDeveloper, SessionId
+from api.access import HandoffId, SessionDeveloper, SessionId
+from api.engines import Engine
 from benchmarks.peers.steps import Accept
 from domain.handoffs import Address, Handoff, OfferAnswer
 from domain.offers import AgentOffer, Offer

@@ -28,7 +28,7 @@ class ScriptedEngine:
 
     @asynccontextmanager
     async def serving(self, settings: Settings) -> AsyncIterator[Settings]:
-        self._header, self._token = settings.service_token_header, settings.required("service_token")
+        self._header, self._token = settings.service_token_header, settings.sent_to_the_engine
         await self.come_up()
         try:
             yield settings.model_copy(

@@ -29,7 +29,12 @@ PS = P + "/sessions/{sessionId}"
 # Written out, so that a guard which is changed or forgotten fails here. Any other GET under P is a viewer's.
 NEEDED = {
     "POST /workspaces": "user",
-    "GET /projects": "user",
+    **dict.fromkeys(["GET /projects", "GET /me", "GET /workspaces"], "user"),
+    f"GET {W}/members": "viewer",
+    f"GET {W}/audit": "owner",
+    f"DELETE {P}": "owner",
+    **{f"{method} {P}/engine-keys": "maintainer" for method in ("GET", "POST")},
+    f"DELETE {P}/engine-keys/{{keyId}}": "maintainer",
     "GET /agents": "user",
     "GET /handoffs": "user",
     "GET /healthz": "anyone",
@@ -60,7 +65,7 @@ def needed(method, path):
     if path.startswith("/internal/"):
         return "engine"
     if method == "GET" and "{projectId}" in path:
-        return "viewer"
+        return NEEDED.get(f"GET {path}", "viewer")
     return NEEDED[f"{method} {path}"]
 
 

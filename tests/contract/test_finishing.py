@@ -209,7 +209,8 @@ def test_an_unanswered_start_is_retried_under_a_new_id_only_if_the_engine_took_t
         lambda: not project.deployment.sql("SELECT FROM engine_stops WHERE id = %s", handoff["activationId"])
     )
 
-    ok(project.decide("retry", handoff))
+    if not retry_comes_first:  # A second would ask for one more call, at once.
+        ok(project.decide("retry", handoff))
 
     again = project.until(handoff, "active")
     assert (again["activationId"] != handoff["activationId"]) == has_stop_route

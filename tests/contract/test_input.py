@@ -1,9 +1,11 @@
+import asyncio
 import http.client
 import json
 import socket
 import subprocess
 import sys
 from pathlib import Path
+from uuid import uuid4
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -12,6 +14,7 @@ from hypothesis import strategies as st
 from domain.events import EventType
 from service.embedded.process import LOOPBACK
 from tests.support.project import ok, refusal
+from tests.support.waiting import eventually
 
 MIB = 1024 * 1024
 ANY_TEXT = st.text(
@@ -41,14 +44,43 @@ def test_a_context_may_be_one_mebibyte_and_64_levels_deep(project):
         assert project.read(project.offer(context=context))["context"] == context
 
 
+@pytest.mark.parametrize("context", ["text", "", [1, {"a": None}], [], 0, False], ids=repr)
+def test_a_context_is_any_json_value(project, context):
+    offer = project.offer(context=context)
+    assert project.offer(context=context)["id"] == offer["id"]
+    ok(project.decide("accept", offer))
+    project.until(offer, "active")
+    assert (
+        repr(project.read(offer)["context"]) == repr(project.engine_calls[0].body["context"]) == repr(context)
+    )
+
+
+def test_half_an_emoji_in_free_text_is_replaced_over_http_and_through_temporal(project):
+    assert project.read(ok(raw_offer(project, context=["cut \ud83d"])))["context"] == ["cut \ufffd"]
+
+    async def start():
+        offer = {"projectId": project.id, "sessionId": project.session_id, "context": "cut \ud83d"}
+        client = await project.deployment.temporal()
+        await client.start_workflow(
+            "Handoff",
+            offer | {"fromAgent": "po", "toAgent": "staff"},
+            id=f"handoff-{id}",
+            task_queue="handoffs",
+        )
+
+    id = uuid4()
+    asyncio.run(start())
+    eventually(lambda: len(project.events()) == 2)
+    assert project.read({"sessionId": project.session_id, "id": id})["context"] == "cut \ufffd"
+
+
 @pytest.mark.parametrize(
     ("field", "value"),
     [
         ("context", {"x": "y" * (MIB - 7)}),
         ("context", nested(65)),
         ("context", {"x": float("inf")}),
-        ("context", {"\ud800": 1}),
-        ("context", []),
+        ("artifactId", "\ud800"),
         ("toAgent", "x" * 101),
         ("toAgent", " "),
         ("toAgent", "a\x1b[2Jb"),
@@ -101,12 +133,14 @@ def test_an_oversized_request_is_refused_without_reading_the_rest(stack, project
 
 @settings(max_examples=60, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(text=ANY_TEXT)
-def test_any_text_is_kept_unchanged_or_refused_with_its_field_named(project, text):
+def test_any_text_is_kept_with_whole_characters_or_refused_with_its_field_named(project, text):
+    whole = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
     def kept(response, field, read):
         if response.status_code == 400:
             assert response.json()["field"] == field
         else:
-            assert read(ok(response)) == text
+            assert read(ok(response)) == whole
 
     def post(path, **body):
         headers = project.deployment.as_user(project.owner) | {"Content-Type": "application/json"}
@@ -117,7 +151,7 @@ def test_any_text_is_kept_unchanged_or_refused_with_its_field_named(project, tex
     kept(
         raw_offer(project, context={text: text}),
         "context",
-        lambda offer: project.read(offer)["context"][text],
+        lambda offer: project.read(offer)["context"][whole],
     )
     kept(
         post(f"{project.session}/handoffs/{project.offer()['id']}/reject", note=text),
@@ -129,7 +163,7 @@ def test_any_text_is_kept_unchanged_or_refused_with_its_field_named(project, tex
     if written.status_code == 400:
         assert written.json()["field"] in ("payload", "payload.title")
     else:
-        assert project.get(f"{project.path}/coverage")["rules"][-1]["title"] == text
+        assert project.get(f"{project.path}/coverage")["rules"][-1]["title"] == whole
 
 
 def test_the_engine_cannot_write_handoffs_own_events_or_pass_for_a_person(project):

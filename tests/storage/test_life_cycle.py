@@ -27,9 +27,9 @@ from domain.offers import Offer
 from domain.repositories import Location
 from domain.roles import Role
 from domain.signals import Signal
-from lifecycle import backlog, deciding, ending, judging, offering, steps
+from lifecycle import backlog, deciding, ending, judging, offering, steps, teams
 from service import pipeline_file
-from store import activations, events, handoffs, projects, sessions
+from store import activations, events, handoffs, members, sessions
 from store.database import Database
 from store.paging import Window
 
@@ -62,10 +62,10 @@ class LifeCycle(RuleBasedStateMachine):
         super().__init__()
         self.run = run = lambda *work: runner.run(database.write(*work))
         self.judge = lambda request: runner.run(judging.judge(database, self.project, request.id))
-        workspace = run(projects.create_workspace, "w", "ann")
-        self.project = run(projects.create_project, workspace.id, "p", "ann").id
+        workspace = run(teams.create_workspace, "w", "ann")
+        self.project = run(teams.create_project, workspace.id, "p", "ann").id
         for user, role in (("a", Role.DEVELOPER), ("b", Role.DEVELOPER), ("viewer", Role.VIEWER)):
-            run(projects.set_project_role, self.project, user, role)
+            run(members.set_project_role, self.project, user, role)
         self.sessions = [run(sessions.create, self.project, "ann", None).id for _ in range(4)]
         self.closed, self.handoffs, self.has_repository, self.covered = set(), [], False, False
         self.steps_begun, self.signals_sent, self.last_started = [], [], {}
@@ -122,9 +122,11 @@ class LifeCycle(RuleBasedStateMachine):
     @rule()
     def cover_the_backlog(self):
         stated = {"type": BUSINESS_RULE, "actor_kind": "agent", "actor_id": "po", "payload": {"title": "r"}}
-        rule = self.run(backlog.add_event, self.sessions[0], NewEvent(project_id=self.project, **stated))
+        rule = self.run(
+            backlog.add_event, self.project, self.sessions[0], NewEvent(project_id=self.project, **stated)
+        )
         story = NewStory(project_id=self.project, title="s", business_rule_ids=[rule.id])
-        self.run(backlog.add_story, self.sessions[0], story)
+        self.run(backlog.add_story, self.project, self.sessions[0], story)
         self.covered = True
 
     @rule(
@@ -292,7 +294,7 @@ class LifeCycle(RuleBasedStateMachine):
     @rule(index=st.integers(1, 3))
     def close(self, index):
         session = self.sessions[index]
-        self.run(ending.close_session, self.project, session, "ann")
+        self.run(ending.close_session, self.project, session, Actor.user("ann"))
         self.closed.add(session)
         for handoff in (each for each in self.handoffs if each.session == session):
             if handoff.state == "offered":

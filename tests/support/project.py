@@ -3,6 +3,7 @@
 import copy
 from concurrent.futures import ThreadPoolExecutor
 from threading import Barrier
+from urllib.parse import urlencode
 from uuid import uuid4
 
 from tests.support.waiting import eventually
@@ -174,3 +175,27 @@ class Project:
 
     def engine_answers_stops(self, answer):
         self.deployment.engine.stop_answers[self.id] = answer if callable(answer) else lambda call: answer
+
+    def engine_key(self, user=None):
+        return ok(self.post(f"{self.path}/engine-keys", {"name": "engine"}, user=user))
+
+    def with_key(self, key, method, path, body=None, **options):
+        headers = {"X-Service-Token": key["key"]}
+        return self.deployment.http.request(method, path, json=body, headers=headers, **options)
+
+    def audit(self, cursor="", **filters):
+        """All entries past the cursor, and the cursor to go on from."""
+        found = []
+        while True:
+            query = urlencode(filters | {"cursor": cursor})
+            page = self.get(f"/workspaces/{self.workspace_id}/audit?{query}")
+            if not page["nextCursor"]:
+                return found, cursor
+            found, cursor = found + page["items"], page["nextCursor"]
+
+    def sibling(self, name="Sibling"):
+        """Another project of the same workspace."""
+        other = copy.copy(self)
+        other.id = ok(self.post(f"/workspaces/{self.workspace_id}/projects", {"name": name}))["id"]
+        other.path = f"/projects/{other.id}"
+        return other.in_new_session()

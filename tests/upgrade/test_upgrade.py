@@ -54,6 +54,24 @@ def test_every_row_is_the_same_in_the_tables_that_keep_their_name(scene, new):
     assert changes(scene, new, kept, new.rows) == []
 
 
+def test_old_events_are_in_the_audit_feed_and_old_handoffs_are_found_by_text(scene, new):
+    workspace = new.get(f"/projects/{scene.working['projectId']}")["workspaceId"]
+    feed = new.get(f"/workspaces/{workspace}/audit?limit=1000&projectId={scene.working['projectId']}")[
+        "items"
+    ]
+    events = new.answers[f"{session_path(scene.working)}/events?limit=200"]["items"]
+    ours = [
+        (each["id"], each["payload"], each["createdAt"]) for each in events if each["origin"] == "handoff"
+    ]
+    listed = [
+        (each["id"], each["payload"], each["createdAt"])
+        for each in feed
+        if each["sessionId"] == scene.working["id"]
+    ]
+    assert ours and listed[: len(ours)] == ours
+    assert scene.to_fail["id"] in [each["id"] for each in new.get("/handoffs?q=X%20Design")["items"]]
+
+
 def test_a_hosted_repository_loses_its_guessed_branch(scene, new):
     path = f"/projects/{scene.hosted['projectId']}/git/repository"
     assert (scene.answers[path]["defaultBranch"], new.answers[path]["defaultBranch"]) == ("main", None)
