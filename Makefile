@@ -39,9 +39,10 @@ constraints: .venv/.dev
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
-EXTRAS_dev := [dev,mcp,notify,otel,example,bench]
-EXTRAS_bench := [dev,bench]
+INSTALL_core := --editable .
+INSTALL_dev := --editable ".[dev,mcp,notify,otel,example,bench]" --editable ./client
+INSTALL_bench := --editable ".[dev,mcp,bench]" --editable ./client
 
-.venv/.%: pyproject.toml constraints.txt | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable ".$(EXTRAS_$*)"
+.venv/.%: pyproject.toml client/pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt $(INSTALL_$*)
 	@touch $@
