@@ -1,5 +1,6 @@
 """`handoff mcp` as a real subprocess, called by the SDK's own client."""
 
+import json
 import signal
 import subprocess
 import sys
@@ -38,6 +39,7 @@ class Model:
         assert [each.text for each in result.content] == [
             told["message"],
             f"handoff_id: {told['handoff_id']}",
+            *([f"output: {json.dumps(told['output'], ensure_ascii=False)}"] if "output" in told else []),
         ]
         return told
 
@@ -75,19 +77,21 @@ def shared(stack):
         yield project, model
 
 
-def test_there_are_three_tools_and_none_accepts_or_chooses_who_calls(shared):
+def test_no_tool_accepts_or_chooses_who_calls(shared):
     _, model = shared
 
     tools = {tool.name: tool for tool in model.tools().tools}
 
     assert {name: list(tool.input_schema["properties"]) for name, tool in tools.items()} == {
-        "offer_handoff": ["to_agent", "artifact_id", "context", "expires_in_seconds"],
+        "offer_handoff": ["to_agent", "artifact_id", "context", "expires_in_seconds", "task"],
         "handoff_status": ["handoff_id"],
+        "wait_for_handoff": ["handoff_id", "wait_for", "wait_seconds"],
         "withdraw_handoff": ["handoff_id", "note"],
     }
     assert all(tool.description for tool in tools.values())
     offering = tools["offer_handoff"].description
     assert "\n- ux-designer: UX Designer" in offering and "\n- po:" not in offering
+    assert "ux-designer, " in tools["offer_handoff"].input_schema["properties"]["to_agent"]["description"]
     with pytest.raises(MCPError, match="No tool 'accept_handoff'"):
         model.call("accept_handoff")
 
@@ -115,6 +119,26 @@ def test_a_model_is_told_why_it_waits_and_then_that_the_target_is_active(shared)
 
     assert "agente_ja_ativo" in model.error("offer_handoff", **offer)
     assert "handoff_not_offered" in model.error("withdraw_handoff", handoff_id=waiting["handoff_id"])
+
+
+@pytest.mark.parametrize("context", [{"n": 1}, [1, "two"], "Plain text"])
+def test_an_offer_as_models_send_it_is_the_same_as_a_clean_one(shared, context):
+    project, model = shared
+    clean = model.told("offer_handoff", to_agent="dev-lead", context=context, expires_in_seconds=3600)
+
+    sent = model.told(
+        "offer_handoff",
+        to_agent="Dev Lead",
+        context=context if isinstance(context, str) else json.dumps(context),
+        expires_in_seconds="3600",
+        artifact_id="",
+        task=None,
+        toolCallId="call_1",
+    )
+
+    assert sent == clean
+    assert ok(project.engine_get(f"handoffs/{sent['handoff_id']}"))["context"] == context
+    model.told("withdraw_handoff", handoff_id=sent["handoff_id"], note="")
 
 
 def test_the_status_of_a_rejection_has_the_note(shared):
@@ -152,7 +176,8 @@ def test_an_agent_withdraws_its_own_offer_and_may_say_so_twice(shared):
     for _ in range(2):
         told = model.told("withdraw_handoff", handoff_id=handoff_id, note="null")
         assert told["message"] == 'The offer to Infra was withdrawn with the note "null".'
-    assert [event["actor"]["id"] for event in project.events("handoff.withdrawn")] == ["po"]
+    events = [each for each in project.events("handoff.withdrawn") if each["payload"]["toAgent"] == "infra"]
+    assert [event["actor"]["id"] for event in events] == ["po"]
 
 
 def test_it_withdraws_no_offer_of_another_agent_a_person_or_another_session(shared):
@@ -180,7 +205,8 @@ def test_it_withdraws_no_offer_of_another_agent_a_person_or_another_session(shar
             {"to_agent": "qa", "fromAgent": "staff"},
             "The arguments are to_agent, artifact_id",
         ),
-        ("offer_handoff", {"to_agent": "qa", "context": "text"}, "context: "),
+        ("offer_handoff", {"to_agent": "qa", "contxt": "text"}, "did you mean context? The arguments are"),
+        ("offer_handoff", {"to_agent": "qa", "done": True}, "done: is not available"),
         ("handoff_status", {"handoff_id": "00000000-0000-4000-8000-000000000000"}, "No such handoff"),
         ("handoff_status", {"handoff_id": "../events"}, "handoff_id: Input should be a valid UUID"),
         ("withdraw_handoff", {"handoff_id": "x/../..?a=#"}, "handoff_id: Input should be a valid UUID"),
