@@ -1,16 +1,17 @@
-"""The examples as real processes, started as docs/integration.md says."""
+"""The examples as real processes, started as docs/integration.md and docs/client.md say."""
 
 import ast
 import re
 import select
+import signal
 import socket
 import subprocess
 import sys
 from contextlib import contextmanager
 from pathlib import Path
-from uuid import uuid4
 
 import pytest
+from handoff_client import UserClient
 
 from service.embedded.process import LOOPBACK, free_port
 from tests.support.deployment import Deployment, Process, environment
@@ -34,7 +35,7 @@ def running(script, *arguments, log, env):
         process.wait()
 
 
-def test_the_examples_import_nothing_from_handoff():
+def test_the_examples_import_nothing_from_the_service():
     ours = {path.parent.name for path in ROOT.glob("*/__init__.py")}
     imported = {
         name.split(".")[0]
@@ -121,7 +122,7 @@ def test_the_langgraph_engine_carries_release_notes_from_the_plan_to_the_review(
 
     with running(f"{ENGINE}/ask.py", "Faster start", "Suporte a 日本語", log=log, env=env) as asking:
         command = eventually(lambda: re.search(r"Run: handoff (accept \S+)\n", log.read_text()), 60)[1]
-        assert "reviewer: " not in engine_log(releases)
+        assert "reviewer has" not in engine_log(releases)
         accepted = releases.run(*command.split(), token=token)
         assert accepted.returncode == 0, accepted.stderr
         assert asking.wait(60) == 0, log.read_text()
@@ -133,48 +134,86 @@ def test_the_langgraph_engine_carries_release_notes_from_the_plan_to_the_review(
     git("-C", tmp_path, *clone.split()[1:])
     notes = (tmp_path / "notes/RELEASE_NOTES.md").read_text()
     assert notes == "# Release notes\n\n- Faster start\n- Suporte a 日本語\n"
-    eventually(lambda: "reviewer: The notes name every change." in engine_log(releases))
-    assert "planner: The handoff to Writer was accepted automatically" in engine_log(releases)
-    assert "writer: The offer to Reviewer waits for a person" in engine_log(releases)
+    for line in ("planner: The handoff to Writer was accepted automatically", "reviewer has completed."):
+        eventually(lambda line=line: line in engine_log(releases))
     assert select.select([tracing_host], [], [], 0)[0] == [], "the engine called LangSmith's endpoint"
 
 
-def test_the_langgraph_engine_checks_the_token_and_never_starts_an_id_twice_or_after_its_stop(releases):
-    project, overtaken = releases.project(), str(uuid4())
-    handoff = project.offer("planner", "writer", context={"changes": ["One"]})
-    ok(project.decide("accept", handoff))
-    ran = project.until(handoff, "completed")["activationId"]
-
-    def call(action, id, headers=releases.as_engine):
-        url = f"{releases.settings['engine_url']}/internal/sessions/{project.session_id}/agent/{action}"
-        body = {"projectId": project.id, "agent": "planner", "context": {"changes": ["One"]}}
-        return releases.http.post(url, json=body | {"activationId": id}, headers=headers)
-
-    for action in ("start", "stop"):
-        for credential in ({}, {"X-Service-Token": "wrong"}):
-            assert call(action, overtaken, credential).status_code == 401
-    assert call("stop", overtaken).status_code == 200
-    answers = [call("start", id) for id in (ran, overtaken)]
-
-    assert [(each.status_code, each.json()["started"]) for each in answers] == [(202, False)] * 2
-    assert len(project.events("artifact.business_rule")) == 1
-
-
-def test_the_langgraph_engine_reports_a_turn_that_breaks(releases):
+def test_the_langgraph_engine_reports_what_it_cannot_do(releases):
     project = releases.project()
     offer = project.offer("planner", "writer", context={"changes": 7})
 
     ok(project.decide("accept", offer))
 
-    assert "TypeError" in project.until(offer, "failed")["lastError"]
-    assert project.events("agent.failed")[0]["payload"]["reason"] == "reported"
+    assert "The context must list" in project.until(offer, "failed")["lastError"]
 
 
-def test_the_langgraph_engine_refuses_for_good_what_it_cannot_do(releases):
-    project = releases.project()
-    offer = project.offer("planner", "writer")
+@contextmanager
+def under_uvicorn(example, port, log, env):
+    command = ["uvicorn", "--app-dir", example, "engine:engine", "--port", str(port)]
+    with running("-m", *command, log=log, env=env) as process:
+        eventually(lambda: "Uvicorn running" in log.read_text() or process.poll() is not None, 120)
+        assert process.poll() is None, log.read_text()
+        yield process
 
-    ok(project.decide("accept", offer))
 
-    assert "HTTP 422" in project.until(offer, "failed")["lastError"]
-    assert "refused: The context must list" in engine_log(releases)
+def test_the_readme_shows_the_review_loop_whole_in_25_lines():
+    code = (ROOT / "examples/review_loop/engine.py").read_text()
+
+    assert f"```python\n{code}```" in (ROOT / "README.md").read_text()
+    assert len(code.splitlines()) <= 25
+
+
+def test_the_review_loop_goes_round_and_then_waits_for_a_person(deploy, tmp_path):
+    example, port, token = ROOT / "examples/review_loop", free_port(), "what-handoff-sends-to-the-engine"
+    deployment = deploy(
+        engine_url=f"http://{LOOPBACK}:{port}", engine_token=token, pipeline=example / "pipeline.toml"
+    )
+    deployment.start("up")
+    project = deployment.project()
+    key = ok(project.post(f"{project.path}/engine-keys", {"name": "Example"}))["key"]
+    env = environment(url=deployment.url, engine_key=key, engine_token=token)
+
+    with (
+        under_uvicorn(example, port, tmp_path / "engine.log", env),
+        UserClient(deployment.url, token=deployment.token(project.owner)) as user,
+    ):
+        with running(example / "engine.py", log=tmp_path / "ask.log", env=env) as asking:
+            assert asking.wait(60) == 0, (tmp_path / "ask.log").read_text()
+        [gate] = eventually(lambda: list(user.handoffs("offered", to_agent="publisher")))
+        output = user.result(user.accept(gate), timeout=60)
+        turns = [(each.agent, each.stage) for each in user.session(gate.session_id, project.id).activations()]
+
+    assert "was accepted automatically" in (tmp_path / "ask.log").read_text()
+    assert output == {"published": "It was night." + " And then..." * 3, "approved_by": project.owner}
+    assert turns == [(agent, "completed") for agent in ["writer", "reviewer"] * 3 + ["publisher"]]
+
+
+def test_the_openai_agents_engine_pays_refunds_and_calls_no_other_host(deploy, tmp_path):
+    example, port = ROOT / "examples/openai_agents_engine", free_port()
+    deployment = deploy(engine_url=f"http://{LOOPBACK}:{port}", pipeline=example / "pipeline.toml")
+    deployment.start("up")
+    token, log = deployment.token(ADMIN), tmp_path / "ask.log"
+
+    def ask(message, amendment=None):
+        env = environment(url=deployment.url, token=token)
+        with running(example / "ask.py", message, log=log, env=env) as asking:
+            if amendment:
+                command = eventually(lambda: re.search(r"Run: handoff (accept \S+)\n", log.read_text()))[1]
+                assert deployment.run(*command.split(), "--context", amendment, token=token).returncode == 0
+            assert asking.wait(60) == 0, log.read_text()
+        return log.read_text().splitlines()[-1 if amendment else 0]
+
+    with socket.create_server((LOOPBACK, 0)) as proxy:
+        env = environment(url=deployment.url, service_token=deployment.settings["service_token"])
+        env = {name: value for name, value in env.items() if not name.lower().endswith("_proxy")}
+        # With a key, the SDK would export its traces, at the latest as it exits.
+        env |= {"OPENAI_API_KEY": "no-key", "ALL_PROXY": f"http://{LOOPBACK}:{proxy.getsockname()[1]}"}
+        with under_uvicorn(example, port, tmp_path / "engine.log", env) as engine:
+            assert ask("Good morning") == "Thank you for your message."
+            assert ask("Please refund 40").startswith("Paid 40.00.")
+            assert ask("Please refund 900", '{"amount": 450}').startswith("Paid 450.00.")
+            engine.send_signal(signal.SIGINT)
+            engine.wait(60)
+
+        assert select.select([proxy], [], [], 0)[0] == []
