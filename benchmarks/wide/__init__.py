@@ -1,4 +1,4 @@
-"""Every route, command and page, and the direct Temporal path, on a small project and on a large one."""
+"""Every route, command, page and client, and the direct Temporal path, on a small project and a large one."""
 
 from collections.abc import Awaitable, Callable, Sequence
 from statistics import median
@@ -6,7 +6,7 @@ from statistics import median
 from benchmarks import report
 from benchmarks.options import Options
 from benchmarks.system import running
-from benchmarks.wide import commands, direct, pages, routes
+from benchmarks.wide import clients, commands, direct, pages, routes
 from benchmarks.wide.scene import LARGE, SMALL, Scene
 
 Tour = Callable[[Scene], Awaitable[None]]
@@ -29,6 +29,7 @@ async def run(options: Options) -> None:
         if "routes" in options.parts:
             await _compare("Route", routes.tour, scenes, options.repeats)
             _note_untimed(await routes.untimed(scenes[0]))
+            await clients.compare(scenes[1], options.repeats)
         if "direct" in options.parts:
             await _compare("Through Temporal", direct.tour, scenes, options.repeats)
         if "commands" in options.parts:
