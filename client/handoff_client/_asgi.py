@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Awaitable, Callable, MutableMapping
+from contextlib import AbstractAsyncContextManager
 from typing import Any
 
 Message = MutableMapping[str, Any]
@@ -49,9 +50,9 @@ async def respond(send: Send, status: int, answer: dict[str, Any] | str) -> None
     await send({"type": "http.response.body", "body": body})
 
 
-async def live(receive: Receive, send: Send, shut_down: Callable[[], Awaitable[None]]) -> None:
+async def live(receive: Receive, send: Send, lifespan: AbstractAsyncContextManager[None]) -> None:
     await receive()
-    await send({"type": "lifespan.startup.complete"})
-    await receive()
-    await shut_down()
+    async with lifespan:
+        await send({"type": "lifespan.startup.complete"})
+        await receive()
     await send({"type": "lifespan.shutdown.complete"})

@@ -3,6 +3,7 @@
 import asyncio
 import contextvars
 import inspect
+import json
 import math
 import threading
 import time
@@ -13,7 +14,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from handoff_client._http import log, pauses
+from handoff_client._http import encode, log, pauses
 from handoff_client.client import AsyncSession
 from handoff_client.errors import ActivationEnded, AgentBusy, Refused
 from handoff_client.turns import Offer
@@ -125,6 +126,8 @@ class Reporter:
 
     async def _hand_on(self, offer: Offer) -> str:
         arguments: dict[str, Any] = vars(offer) | {"task": offer.task or self._task}
+        # Once, so that every attempt says the same, even of an iterator.
+        arguments |= json.loads(encode({"context": offer.context, "output": offer.output}))
         deadline, upcoming = None, pauses()
         while True:
             try:

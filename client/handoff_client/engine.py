@@ -72,10 +72,10 @@ class Engine:
         """
         self._token = _settings.credential(token, "token", "HANDOFF_ENGINE_TOKEN", "HANDOFF_SERVICE_TOKEN")
         self._key, self._header = _settings.engine_key(engine_key), _settings.token_header(token_header)
-        self._async = AsyncClient(url, engine_key=self._key, token_header=self._header)
-        self._blocking = Client(url, engine_key=self._key, token_header=self._header)
+        self._url = url
+        self._open()
         self._max_turns, self._wait_if_busy = max_turns, seconds(wait_if_busy)
-        self._shutdown_grace, self._closing = seconds(shutdown_grace), False
+        self._shutdown_grace = seconds(shutdown_grace)
         self._agents: dict[str, Function] = {}
         self._execution: Function | None = None
         self._working: dict[str, _Work] = {}
@@ -112,6 +112,8 @@ class Engine:
     @asynccontextmanager
     async def lifespan(self, _app: object = None) -> AsyncIterator[None]:
         """For an app that mounts this one, and so does not pass its own shutdown on."""
+        if self._closing:  # An app's tests start it many times.
+            self._open()
         try:
             yield
         finally:
@@ -133,7 +135,7 @@ class Engine:
 
     async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
-            return await _asgi.live(receive, send, self.aclose)
+            return await _asgi.live(receive, send, self.lifespan())
         if scope["type"] != "http":
             return await send({"type": "websocket.close"})
         try:
@@ -141,6 +143,11 @@ class Engine:
         except Rejection as rejection:
             await _asgi.respond(send, rejection.status, rejection.message)
         return None
+
+    def _open(self) -> None:
+        self._async = AsyncClient(self._url, engine_key=self._key, token_header=self._header)
+        self._blocking = Client(self._url, engine_key=self._key, token_header=self._header)
+        self._closing: bool = False
 
     async def _answer(self, scope: Message, receive: Receive) -> tuple[int, dict[str, Any]]:
         headers = {name.decode("latin-1").lower(): value for name, value in scope["headers"]}

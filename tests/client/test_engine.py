@@ -166,7 +166,7 @@ def test_an_offer_to_a_busy_agent_waits_for_it_but_not_for_ever(bench, run, user
     busy = project.activate("infra")
     for patience in (0, 600):
         engine = bench.engine(wait_if_busy=patience)
-        engine.agent("qa")(lambda turn: Offer("infra", output="done"))
+        engine.agent("qa")(lambda turn: Offer("infra", output=(word for word in ["done"])))
         bench.serve(engine)
         before, handoff = len(gateway.sent("/handoffs")) + 1, run()
         if not patience:
@@ -175,7 +175,7 @@ def test_an_offer_to_a_busy_agent_waits_for_it_but_not_for_ever(bench, run, user
     eventually(lambda: len(gateway.sent("/handoffs")) >= before + 2)
     ok(project.report(busy, "complete"))
 
-    assert user.result(handoff, timeout=60) == "done"
+    assert user.result(handoff, timeout=60) == ["done"]
 
 
 def test_a_stop_cancels_an_async_function_and_drops_what_it_then_returns(bench, run, user, gateway):
@@ -305,6 +305,34 @@ def test_a_shutdown_fails_what_is_unfinished_also_when_mounted(bench, run, user,
 
     release.set()
     assert all("engine was shut down" in user.get(each).last_error for each in handoffs)
+
+
+def test_an_engine_can_be_served_again_after_a_shutdown(bench, run, user):
+    engine = bench.engine()
+    engine.agent("qa")(lambda turn: turn.session.log("ran").type)
+    bench.serve(engine)
+    bench.shut_down()
+
+    bench.serve(engine)
+
+    assert bench.call("start", activationId=str(uuid4())).status_code == 202
+    assert user.result(run(), timeout=60) == "ran"
+
+
+def test_a_revoked_key_loses_one_report_and_then_no_more_work_begins(bench, run, user, project, key):
+    [made] = project.get(f"{project.path}/engine-keys")["items"]
+    engine, began, release = bench.engine(), Event(), Event()
+    engine.agent("qa", "infra")(lambda turn: began.set() or release.wait(60))
+    bench.serve(engine)
+    first, second = run("qa"), project.offer("infra")
+    assert began.wait(60)
+
+    ok(project.request("DELETE", f"{project.path}/engine-keys/{made['id']}"))
+    release.set()
+    eventually(lambda: not engine._working)
+
+    assert "key does not open" in user.wait(user.accept(second["id"]), timeout=60).last_error
+    assert not user.get(first).ended
 
 
 async def test_a_shutdown_lets_a_turn_finish_and_takes_no_new_one(bench, user, project, gateway):
