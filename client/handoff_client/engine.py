@@ -72,7 +72,7 @@ class Engine:
         """
         self._token = _settings.credential(token, "token", "HANDOFF_ENGINE_TOKEN", "HANDOFF_SERVICE_TOKEN")
         self._key, self._header = _settings.engine_key(engine_key), _settings.token_header(token_header)
-        self._url = url
+        self._url, self._closing = url, False
         self._open()
         self._max_turns, self._wait_if_busy = max_turns, seconds(wait_if_busy)
         self._shutdown_grace = seconds(shutdown_grace)
@@ -147,7 +147,7 @@ class Engine:
     def _open(self) -> None:
         self._async = AsyncClient(self._url, engine_key=self._key, token_header=self._header)
         self._blocking = Client(self._url, engine_key=self._key, token_header=self._header)
-        self._closing: bool = False
+        self._closing = False
 
     async def _answer(self, scope: Message, receive: Receive) -> tuple[int, dict[str, Any]]:
         headers = {name.decode("latin-1").lower(): value for name, value in scope["headers"]}
