@@ -47,26 +47,32 @@ class Engine:
     async def aclose(self) -> None:
         await self._remote.aclose()
 
-    async def start(self, path: str, body: Wire, key: str) -> Refused | Unavailable | None:
+    async def start(
+        self, path: str, body: Wire, key: str, traceparent: str | None = None
+    ) -> Refused | Unavailable | None:
         """None when the engine took it."""
-        return await self._post(path, body, key, _FINAL, self._timeout)
+        headers = {"Idempotency-Key": key} | ({"traceparent": traceparent} if traceparent else {})
+        return await self._post(path, body, headers, _FINAL, self._timeout)
 
     async def stop(self, session_id: str, body: AgentStopCall) -> Refused | Unavailable | None:
         """The route is optional, so not having it is a refusal like any other."""
         path, key = f"/internal/sessions/{session_id}/agent/stop", f"stop-{body.activation_id}"
         return await self._post(
-            path, body, key, (*_FINAL, *_NO_SUCH_ROUTE), aiohttp.ClientTimeout(total=STOP_SECONDS)
+            path,
+            body,
+            {"Idempotency-Key": key},
+            (*_FINAL, *_NO_SUCH_ROUTE),
+            aiohttp.ClientTimeout(total=STOP_SECONDS),
         )
 
     async def _post(
         self,
         path: str,
         body: Wire,
-        key: str,
+        headers: dict[str, str],
         final: tuple[int, ...],
         timeout: aiohttp.ClientTimeout,
     ) -> Refused | Unavailable | None:
-        headers = {"Idempotency-Key": key}
         try:
             async with self._remote.request(
                 "POST", path, headers, data=to_json(body), timeout=timeout

@@ -1,8 +1,7 @@
 """The workflows' steps. Each acts on its own workflow's work, and is safe to run again."""
 
 import asyncio
-from collections import Counter
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable
 from datetime import timedelta
 from functools import partial, wraps
 from inspect import signature
@@ -15,32 +14,26 @@ from temporalio import activity
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 
 from activities import git
+from activities.activating import Activator
 from activities.deadline import in_time
-from activities.engine import Engine, Refused, Unavailable
-from activities.stopping import tell_to_stop
+from activities.retrying import again
 from activities.volume import Volume, VolumeAway
-from domain import activations, views
+from domain import views
 from domain.errors import InvalidInput, Refusal
-from domain.handoffs import ENGINE, Stage
-from domain.offers import Offer
-from domain.records import Activation, Effect
+from domain.handoffs import Stage
+from domain.offers import Offer, valid_traceparent
+from domain.records import Activation
 from domain.repositories import Location
 from domain.signals import Signal
-from domain.workflows import LONGEST_BACKOFF, Step, WorkflowState, handoff_id_of
-from lifecycle import deciding, judging, offering, steps
+from domain.workflows import Step, WorkflowState, handoff_id_of
+from lifecycle import deciding, judging, offering, steps, tracing
 from lifecycle.offering import Offered
-from store import repositories
 from store.database import Database, DatabaseUnavailable
 from store.transaction import Tx
 
 log = structlog.get_logger()
 
-# In one worker. With more, one project's hanging calls could take the slots of all the others.
-CALLS_PER_PROJECT = 32
 _HEARTBEAT_SECONDS = 1
-# Each attempt is a billed action on Temporal Cloud.
-_LONGEST_WAIT = timedelta(minutes=5)
-_BENIGN = ApplicationErrorCategory.BENIGN
 
 
 class Steps:
@@ -50,24 +43,30 @@ class Steps:
         self,
         database: Database,
         volume: Volume,
-        engine: Engine,
+        activator: Activator,
         signal_secret: str,
         provisioning_wait: float = 1.5,
     ) -> None:
         self._database = database
         self._volume = volume
-        self._engine = engine
+        self._activator = activator
         self._signal_secret = signal_secret
         self._provisioning_wait = timedelta(seconds=provisioning_wait)
-        self._in_flight: Counter[UUID] = Counter()
 
-    async def record_offer(self, workflow_id: str, argument: Any) -> WorkflowState:
+    async def record_offer(self, workflow_id: str, argument: Any, traceparent: Any = None) -> WorkflowState:
         request_id = handoff_id_of(workflow_id)
         try:
             offer = Offer.model_validate(argument)
         except ValidationError as error:
             raise InvalidInput.from_errors(error.errors()) from None
-        return _state_after(await self._database.write(offering.by_workflow, workflow_id, request_id, offer))
+        about = {"project_id": offer.project_id, "session_id": offer.session_id, "agent": offer.to_agent}
+        with tracing.span(
+            "offer", offer.traceparent or valid_traceparent(traceparent), None, id=request_id, **about
+        ) as span:
+            offer = offer.model_copy(update={"traceparent": span.traceparent})
+            return _state_after(
+                await self._database.write(offering.by_workflow, workflow_id, request_id, offer)
+            )
 
     async def judge_auto_accept(self, workflow_id: str, project_id: UUID) -> WorkflowState:
         return _state_after(
@@ -91,52 +90,23 @@ class Steps:
         return await self._database.write(steps.record_end, workflow_id, "cancelled")
 
     async def provision_repository(self, workflow_id: str, attempt: int) -> WorkflowState:
-        due = await self._database.read(steps.provisioning_due, workflow_id, attempt)
-        if isinstance(due, WorkflowState):
-            return due
-        project_id, location, made = due.facts.project_id, None, False
+        found = await self._database.read(steps.provisioning_due, workflow_id, attempt)
+        if isinstance(found, WorkflowState):
+            return found
+        due, location, made = found.activation, None, False
         if not due.facts.has_repository:
-            earlier = await self._database.read(repositories.some_made)
             try:
-                location, made = await in_time(self._make_repository, project_id, earlier)
+                with tracing.span("provision", found.traceparent, **tracing.about(due)):
+                    location, made = await in_time(self._make_repository, due.facts.project_id, found.earlier)
             except git.GIT_ERRORS as error:
                 return await self._provisioning_failed(due, error)
         state, unused = await self._database.write(steps.record_provisioned, due, location)
         if made and unused:
-            await in_time(git.discard, self._volume.folder, project_id)
+            await in_time(git.discard, self._volume.folder, due.facts.project_id)
         return state
 
     async def activate(self, workflow_id: str, attempt: int) -> WorkflowState:
-        call = await self._database.read(steps.engine_call, workflow_id, attempt)
-        if isinstance(call, WorkflowState):
-            return call
-        due, project_id = call.activation, call.activation.facts.project_id
-        if call.must_wait or self._in_flight[project_id] >= CALLS_PER_PROJECT:
-            raise _again("Waits for the project's earlier calls to the engine.", "queued", _wait())
-        answer: Refused | Unavailable | None
-        self._in_flight[project_id] += 1
-        try:
-            if call.stop:
-                answer = await tell_to_stop(self._database, self._engine, call.stop)
-            else:
-                answer = await self._engine.start(call.path, call.body, str(due.id))
-        finally:
-            self._in_flight -= Counter([project_id])
-
-        if isinstance(answer, Unavailable):
-            log.warning("engine.unavailable", workflow_id=workflow_id, error=answer.error)
-            if answer.error != due.last_error:
-                await self._database.write(
-                    steps.record, due, partial(activations.engine_unavailable, error=answer.error)
-                )
-            raise _again(answer.error, "engine_unavailable", _wait(answer.retry_after))
-        if call.stop:
-            return await self._database.read(steps.state, workflow_id)
-        if isinstance(answer, Refused):
-            return await self._patiently(
-                due, partial(activations.fail_start, by=ENGINE, error=answer.error, engine_said=answer.said)
-            )
-        return await self._patiently(due, activations.activate)
+        return await self._activator.activate(workflow_id, attempt)
 
     def _make_repository(self, project_id: UUID, earlier: list[str]) -> tuple[Location, bool]:
         if self._volume.is_away(earlier):
@@ -152,22 +122,12 @@ class Steps:
         state = await self._database.write(steps.record_provision_failure, due, cause)
         if state.state == Stage.PROVISIONING:
             # The second attempt follows the local one at once, and then the wait doubles.
-            raise _again(
+            raise again(
                 cause,
                 "provisioning_failed",
                 self._provisioning_wait * 2 ** max(due.provision_failures - 1, 0),
             )
         return state
-
-    async def _patiently(
-        self, due: Activation, rule: Callable[[Activation], Sequence[Effect]]
-    ) -> WorkflowState:
-        """The engine has answered. Failing now, for the database's sake, would call it again."""
-        while True:
-            try:
-                return await self._database.write(steps.record, due, rule)
-            except DatabaseUnavailable:
-                await asyncio.sleep(0.5)
 
 
 def _state_after(offered: Offered) -> WorkflowState:
@@ -176,17 +136,6 @@ def _state_after(offered: Offered) -> WorkflowState:
     assert handoff
     unjudged = request.verdict is None and not handoff.manual
     return views.workflow_state(handoff).model_copy(update={"answer": answer, "needs_judging": unjudged})
-
-
-def _wait(asked: timedelta | None = None) -> timedelta | None:
-    """A tenth of the outage so far, by Temporal's clock. None leaves a short one to the retry policy."""
-    info = activity.info()
-    grown = min((info.started_time - info.scheduled_time) / 10, _LONGEST_WAIT)
-    return max(grown, asked or grown) if grown > LONGEST_BACKOFF else asked
-
-
-def _again(message: str, type: str, delay: timedelta | None = None) -> ApplicationError:
-    return ApplicationError(message, type=type, next_retry_delay=delay, category=_BENIGN)
 
 
 def as_activities(all_steps: Steps) -> list[Callable[..., Awaitable[WorkflowState]]]:
@@ -204,7 +153,11 @@ def _as_activity(step: Callable[..., Awaitable[WorkflowState]]) -> Callable[...,
         except Refusal as refusal:
             problem, final = refusal.problem, not isinstance(refusal, DatabaseUnavailable)
             raise ApplicationError(
-                problem.message, problem, type=problem.reason, non_retryable=final, category=_BENIGN
+                problem.message,
+                problem,
+                type=problem.reason,
+                non_retryable=final,
+                category=ApplicationErrorCategory.BENIGN,
             ) from None
         finally:
             beating.cancel()

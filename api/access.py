@@ -14,6 +14,7 @@ from api import origins
 from api.credentials import Person, lock_for
 from api.services import Services, services_of
 from domain.errors import Conflict, InvalidInput, Unauthenticated
+from domain.offers import valid_traceparent
 from domain.roles import Role, require
 from domain.wire import MAX_ID_LENGTH
 from store import idempotency, logins, projects
@@ -49,6 +50,10 @@ class Caller:
     @property
     def waits(self) -> bool:
         return not _RESPOND_ASYNC.search(",".join(self.request.headers.getlist("prefer")))
+
+    @property
+    def traceparent(self) -> str | None:
+        return valid_traceparent(self.request.headers.get("traceparent"))
 
     @property
     def identity(self) -> str:

@@ -1,4 +1,4 @@
-"""Tells a workflow of a change: by a signal, or by starting it."""
+"""Tells a workflow of a change: by an update, by a signal, or by starting it."""
 
 import asyncio
 from collections import Counter
@@ -7,7 +7,7 @@ from datetime import timedelta
 from uuid import UUID
 
 import structlog
-from temporalio.client import Client, WorkflowExecutionStatus
+from temporalio.client import Client, RPCTimeoutOrCancelledError, WorkflowExecutionStatus, WorkflowUpdateStage
 from temporalio.common import SearchAttributePair, TypedSearchAttributes, WorkflowIDReusePolicy
 from temporalio.exceptions import WorkflowAlreadyStartedError
 from temporalio.service import RPCError, RPCStatusCode
@@ -17,6 +17,7 @@ from domain.errors import NotFound
 from domain.lifecycle import UNDER_WAY
 from domain.signals import SignalName
 from domain.workflows import (
+    ACCEPTED,
     HANDOFF_WORKFLOW,
     JOB_WORKFLOW,
     SHAPE,
@@ -44,6 +45,7 @@ _MOST_IN_FLIGHT = 256
 _MOST_IN_LINE, _MOST_IN_LINE_PER_PROJECT, _STARTED_AT_ONCE = 1024, 32, 4
 # How long a dead worker keeps a workflow task. A living one renews it while a local step runs.
 _TASK_TIMEOUT = timedelta(seconds=3)
+_UPDATE_TIMEOUT = timedelta(seconds=1.5)
 _CONFIRM_EVERY_SECONDS = 0.25
 _ENDED_BY_OPERATOR = {
     WorkflowExecutionStatus.TERMINATED: "terminated",
@@ -138,6 +140,8 @@ class Dispatcher:
             known = change.start if change.start.state in UNDER_WAY else None
             if await self._start(change.start, WorkflowIDReusePolicy.REJECT_DUPLICATE, known):
                 return
+        if change.accepted and await self._update(change.accepted):
+            return
         while not await self._signal(change):
             if await self.restart_or_settle(change.workflow_id):
                 return
@@ -162,6 +166,15 @@ class Dispatcher:
                 rpc_timeout=RPC_TIMEOUT,
             )
         except WorkflowAlreadyStartedError:
+            return False
+        return True
+
+    async def _update(self, work: WorkflowState) -> bool:
+        """Quicker than a signal, which Temporal stores before it hands it on. But it needs a worker now."""
+        handle, stage = self._client.get_workflow_handle(work.workflow_id), WorkflowUpdateStage.ACCEPTED
+        try:
+            await handle.start_update(ACCEPTED, work, wait_for_stage=stage, rpc_timeout=_UPDATE_TIMEOUT)
+        except (RPCError, RPCTimeoutOrCancelledError):
             return False
         return True
 

@@ -11,7 +11,17 @@ from domain.errors import Conflict
 from domain.events import EventType
 from domain.handoffs import AUTO_ACCEPT, LIFECYCLE, Actor, Approval, Handoff, Outcome, Status, Verdict
 from domain.offers import Offer
-from domain.records import Activation, Amendment, Context, Effect, Facts, HandoffRecord, Notify, Rivals
+from domain.records import (
+    Activation,
+    Amendment,
+    Context,
+    Effect,
+    Facts,
+    HandoffRecord,
+    Notify,
+    Observation,
+    Rivals,
+)
 
 Via = Literal["api", "signal", "operator"]
 
@@ -73,6 +83,7 @@ def offer(
         artifact_id=new.artifact_id,
         manual=manual,
         completes=new.activation_id if new.completes else None,
+        traceparent=new.traceparent,
         awaited=new.wait_for is not None,
         outcome=Outcome.REPLACED if replaces else Outcome.CREATED,
         verdict=Verdict.no(pipeline.no_rule_motivo) if no_rule else None,
@@ -191,7 +202,8 @@ def end_offer(handoff: HandoffRecord, status: Status, actor: Actor, **payload: A
     """The one way out of `offered`, for people, agents and the system alike."""
     now, note = handoff.facts.now, payload.get("note")
     ended = replace(handoff, status=status, decided_by=actor, decided_at=now, note=note)
-    return lifecycle.move(_ENDINGS[status], handoff, ended, actor, **payload)
+    effects = lifecycle.move(_ENDINGS[status], handoff, ended, actor, **payload)
+    return [*effects, Observation(Observation.WAITED, {"offer": ended})] if handoff.traceparent else effects
 
 
 def _accept(handoff: HandoffRecord, actor: Actor, **payload: Any) -> list[Effect]:

@@ -1,9 +1,10 @@
 """Who may offer to whom, and what an offer does when another is pending."""
 
-from typing import Any, Literal, Self
+import re
+from typing import Annotated, Any, Literal, Self
 from uuid import UUID
 
-from pydantic import Field, StrictBool
+from pydantic import BeforeValidator, Field, StrictBool
 
 from domain.errors import Conflict, InvalidInput, Problem
 from domain.events import EngineRequest
@@ -14,6 +15,9 @@ from domain.wire import AgentId, Identifier, Json, Seconds, Wire, canonical_json
 
 # A manual offer's `fromAgent` in a session where no agent has been activated.
 NO_AGENT_YET = "usuario"
+_TRACEPARENT = re.compile(
+    r"(?!ff)[0-9a-f]{2}-((?!0{32})[0-9a-f]{32}-(?!0{16})[0-9a-f]{16}-[0-9a-f]{2})(-.*)?"
+)
 
 
 # A body's fingerprint leaves such a field out while it is absent, so stored Idempotency-Keys keep matching.
@@ -48,12 +52,19 @@ class AgentOffer(EngineRequest):
     output: Json = Field(None, exclude_if=_absent)
 
 
+def valid_traceparent(sent: object) -> str | None:
+    """A broken one is ignored, as W3C Trace Context says. A later version's is read as the first's."""
+    found = _TRACEPARENT.fullmatch(sent.strip()) if isinstance(sent, str) else None
+    return f"00-{found[1]}" if found else None
+
+
 class Offer(AgentOffer):
     """An offer in a session: also the argument of a workflow that an engine starts."""
 
     project_id: UUID
     session_id: UUID
     wait_for: Literal["completed"] | None = None
+    traceparent: Annotated[str | None, BeforeValidator(valid_traceparent)] = None
 
 
 class OfferRequest(Wire):

@@ -49,6 +49,8 @@ class _Record:
     awaited: bool = False
     # A person has taken it off the list of what needs one.
     dismissed: bool = False
+    # The offer's place in a trace, as W3C Trace Context writes it.
+    traceparent: str | None = None
     created_at: datetime
     updated_at: datetime
 
@@ -237,10 +239,12 @@ class TellToStop:
 
 @dataclass(frozen=True)
 class Observation:
-    """For the process's log and metrics: an event's type, or one of these two."""
+    """For the process's log and metrics: an event's type, or one of these."""
 
     JUDGED: ClassVar[str] = "auto_accept.judged"
     TIME_TO_ACTIVE: ClassVar[str] = "handoff.time_to_active"
+    # Only of an offer that has a trace.
+    WAITED: ClassVar[str] = "handoff.waited"
 
     name: str
     fields: Mapping[str, Any]

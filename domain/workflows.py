@@ -13,9 +13,11 @@ TASK_QUEUE = "handoffs"
 HANDOFF_WORKFLOW, JOB_WORKFLOW = "Handoff", "HandoffJob"
 # A run's memo. Raise the number with any change that the recorded histories do not replay on: workers then
 # move the runs of another shape onto their own code.
-SHAPE = {"shape": 2}
+SHAPE = {"shape": 3}
 # Between the attempts of a step that names no wait of its own.
-LONGEST_BACKOFF = timedelta(seconds=8)
+FIRST_BACKOFF, LONGEST_BACKOFF = timedelta(seconds=0.5), timedelta(seconds=8)
+# An update, by which Handoff tells a waiting workflow that Postgres holds its accept.
+ACCEPTED = "accepted"
 _HANDOFF_PREFIX = "handoff-"
 
 

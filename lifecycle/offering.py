@@ -61,14 +61,20 @@ def by_workflow(tx: Tx, workflow_id: str, request_id: UUID, offer: Offer) -> Off
 
 
 def by_person(
-    tx: Tx, project_id: UUID, session_id: UUID, manual: ManualOffer, user_id: str
+    tx: Tx,
+    project_id: UUID,
+    session_id: UUID,
+    manual: ManualOffer,
+    user_id: str,
+    traceparent: str | None = None,
 ) -> ManualOfferAnswer:
     target = tx.pipeline.resolve(manual.to_agent)
     offers.check_persons_target(tx.pipeline, target)
     projects.lock_as(tx, project_id, user_id, ROLE_TO_DECIDE)
     source = events.last_activated_agent(tx, session_id) or NO_AGENT_YET
     whence: dict[str, Any] = {"project_id": project_id, "session_id": session_id, "from_agent": source}
-    offer = Offer.model_construct(**whence, **vars(manual.model_copy(update={"to_agent": target})))
+    whither: dict[str, Any] = {"to_agent": target, "traceparent": traceparent}
+    offer = Offer.model_construct(**whence | vars(manual) | whither)
     handoff, outcome = _place(tx, uuid4(), offer, Actor.user(user_id), None)
     policy.note_requester(tx, session_id, user_id)
     return ManualOfferAnswer(**vars(views.handoff(handoffs.get(tx, handoff.id))), outcome=outcome)

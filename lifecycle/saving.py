@@ -57,7 +57,10 @@ def apply(
     tx: Tx, handoff: HandoffRecord, effects: Sequence[Effect], step_of: str | None = None
 ) -> HandoffRecord:
     save(tx, effects, step_of=step_of)
-    return handoff.after(effects)
+    after, change = handoff.after(effects), tx.changes.get(handoff.workflow_id)
+    if change and handoff.status == Status.OFFERED and after.status == Status.ACCEPTED:
+        tx.changes[handoff.workflow_id] = change._replace(accepted=views.workflow_state(after))
+    return after
 
 
 def up_to_date(tx: Tx, handoff: HandoffRecord, step_of: str | None = None) -> HandoffRecord:

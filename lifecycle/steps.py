@@ -5,6 +5,8 @@ An effect's outcome is recorded only if the activation has not moved on since th
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from datetime import timedelta
+from functools import partial
 from typing import NamedTuple
 
 from domain import activations as rules
@@ -20,10 +22,20 @@ from store.queues import STOPS, Message
 from store.transaction import Tx
 
 
+class Provisioning(NamedTuple):
+    activation: Activation
+    traceparent: str | None
+    # Of a few repositories that Handoff has made, which show whether their volume is there.
+    earlier: list[str]
+
+
 class EngineCall(NamedTuple):
     activation: Activation
     path: str
     body: AgentStartCall | ExecutionStartCall
+    traceparent: str | None
+    # Another worker's call is in flight, or the engine has asked for this long.
+    held_for: timedelta
     # An earlier execution start is still under way. This one must not land before it.
     must_wait: bool = False
     # A retry resumed this activation while the engine was being told to stop it. That must be settled first.
@@ -54,25 +66,27 @@ def record_end(tx: Tx, workflow_id: str, how: str, attempt: int | None = None) -
     return _saved(tx, workflow_id, endings.workflow_ended(work, how, attempt))
 
 
-def provisioning_due(tx: Tx, workflow_id: str, attempt: int) -> Activation | WorkflowState:
+def provisioning_due(tx: Tx, workflow_id: str, attempt: int) -> Provisioning | WorkflowState:
     work = handoffs.work(tx, workflow_id)
-    return rules.due(work, Stage.PROVISIONING, attempt) or views.workflow_state(work)
+    if not (due := rules.due(work, Stage.PROVISIONING, attempt)):
+        return views.workflow_state(work)
+    return Provisioning(due, work.traceparent, [] if due.facts.has_repository else repositories.some_made(tx))
 
 
 def engine_call(tx: Tx, workflow_id: str, attempt: int) -> EngineCall | WorkflowState:
-    work, context, repository = handoffs.to_start(tx, workflow_id)
+    work, context, repository, held = handoffs.to_start(tx, workflow_id)
     if not (due := rules.due(work, Stage.ACTIVATING, attempt)):
         return views.workflow_state(work)
     path = f"/internal/sessions/{due.facts.session_id}/{due.kind}/start"
     where = {"project_id": due.facts.project_id, "repository": repository}
     if due.execution:
         line = activations.under_way(tx, due.facts.project_id, Kind.EXECUTION)
-        return EngineCall(
-            due, path, ExecutionStartCall(**where | due.execution), bool(line) and line[0].id != due.id
-        )
+        must_wait = bool(line) and line[0].id != due.id
+        return EngineCall(due, path, ExecutionStartCall(**where | due.execution), None, held, must_wait)
     # The activation's agent and task, and the offer's source, artifact and approvals.
     body = AgentStartCall(**vars(work) | vars(due) | where, activation_id=due.id, context=context)
-    return EngineCall(due, path, body, stop=STOPS.find(tx, due.id) if due.stopping else None)
+    stop = STOPS.find(tx, due.id) if due.stopping else None
+    return EngineCall(due, path, body, work.traceparent, held, stop=stop)
 
 
 def record(tx: Tx, read: Activation, rule: Callable[[Activation], Sequence[Effect]]) -> WorkflowState:
@@ -82,6 +96,12 @@ def record(tx: Tx, read: Activation, rule: Callable[[Activation], Sequence[Effec
     if read.facts.session_id is None:  # It logs no event that would wake whoever waits for it.
         events.announce(tx, read.facts.project_id, events.PROVISIONING_ENDED)
     return _saved(tx, read.workflow_id, effects)
+
+
+def record_engine_unavailable(tx: Tx, read: Activation, error: str, wait: timedelta | None) -> None:
+    record(tx, read, partial(rules.engine_unavailable, error=error))
+    if wait:
+        activations.hold(tx, read, wait)
 
 
 def record_provisioned(tx: Tx, read: Activation, made: Location | None) -> tuple[WorkflowState, bool]:

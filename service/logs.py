@@ -11,6 +11,7 @@ from structlog.typing import EventDict
 
 from domain.errors import InvalidInput
 from domain.events import EventType
+from domain.records import Observation
 from domain.workflows import handoff_id_of
 from store.transaction import Tx
 
@@ -84,7 +85,7 @@ def _name_the_handoff(_: object, __: str, line: EventDict) -> EventDict:
 
 
 def log_observations(tx: Tx) -> None:
-    for seen in tx.observations:
+    for seen in (each for each in tx.observations if each.name != Observation.WAITED):
         fields = {_NAMES[name]: value for name, value in seen.fields.items() if name in _NAMES}
         if seen.name == EventType.AGENT_FAILED:
             del fields["error"]  # The agent's own words.

@@ -76,7 +76,7 @@ class Metrics:
                 self._verdicts.labels(seen.fields.get("motivo", "aceito")).inc()
             elif seen.name == Observation.TIME_TO_ACTIVE:
                 self._time_to_active.observe(seen.fields["seconds"])
-            else:
+            elif seen.name != Observation.WAITED:
                 self._events.labels(seen.name).inc()
 
     async def render(self) -> bytes:

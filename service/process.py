@@ -8,11 +8,12 @@ from functools import partial
 from typing import Literal
 
 import structlog
-from temporalio import activity
 from temporalio.client import Client
 
+from activities.retrying import is_local
 from delivery.claim import Claim
 from delivery.dispatcher import OUTAGES, Dispatcher
+from lifecycle import tracing
 from service import connections, home, logs
 from service.failure import Failure
 from service.lifetime import Part, run_until_stopped, running
@@ -47,7 +48,7 @@ async def run(
     """Runs until `stop` is set, then lets what is in flight finish."""
     for name in ("signal_secret", "service_token", "temporal_address", *(["engine_url"] if worker else [])):
         settings.required(name)
-    with closing(connections.open_database(settings)) as database:
+    with tracing.exporting(), closing(connections.open_database(settings)) as database:
         # It may come up later; until then /readyz says so.
         with suppress(DatabaseUnavailable), _ending_on_a_wrong_schema():
             await database.require_schema()
@@ -56,7 +57,12 @@ async def run(
             return
         listener, metrics = Listener(database.url), Metrics(database)
         dispatcher = Dispatcher(client, database)
-        database.observers += [dispatcher.after_commit, logs.log_observations, metrics.count]
+        database.observers += [
+            dispatcher.after_commit,
+            logs.log_observations,
+            metrics.count,
+            tracing.record_waits,
+        ]
         database.queue_seconds = _queue_seconds
         wiring = Wiring(settings, stop, database, client, listener, dispatcher, metrics)
         finishing, background = _parts(wiring, api, worker)
@@ -72,8 +78,8 @@ async def run(
 
 
 def _queue_seconds() -> float | None:
-    """A local activity holds one of the worker's few workflow slots. It goes on as an ordinary one."""
-    return _LOCAL_QUEUE_SECONDS if activity.in_activity() and activity.info().is_local else None
+    """A local activity that does not get its turn goes on as an ordinary one."""
+    return _LOCAL_QUEUE_SECONDS if is_local() else None
 
 
 @contextmanager

@@ -12,6 +12,7 @@ from temporalio.common import WorkerDeploymentVersion
 from temporalio.worker import UnsandboxedWorkflowRunner, Worker, WorkerDeploymentConfig
 
 from activities import git
+from activities.activating import Activator
 from activities.deadline import in_time
 from activities.engine import STOP_SECONDS, Engine
 from activities.erasing import Eraser
@@ -44,7 +45,7 @@ def open_engine(settings: Settings) -> Engine:
     )
 
 
-def build_worker(settings: Settings, client: Client, database: Database, engine: Engine) -> Worker:
+def build_worker(settings: Settings, client: Client, database: Database, activator: Activator) -> Worker:
     volume = Volume(settings.repositories, settings.home)
     volume.note_unless_replaced()
     return Worker(
@@ -55,7 +56,7 @@ def build_worker(settings: Settings, client: Client, database: Database, engine:
             Steps(
                 database,
                 volume,
-                engine,
+                activator,
                 settings.required("signal_secret"),
                 settings.provisioning_wait_seconds,
             )
@@ -84,7 +85,8 @@ async def run_worker(wiring: Wiring) -> None:
             home.make_private(settings.home)
     async with (
         aclosing(open_engine(settings)) as engine,
-        build_worker(settings, wiring.client, wiring.database, engine),
+        aclosing(Activator(wiring.database, engine)) as activator,
+        build_worker(settings, wiring.client, wiring.database, activator),
     ):
         await wiring.stop.wait()
 

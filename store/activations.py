@@ -32,6 +32,7 @@ _this = _a.id == sa.bindparam("activation")
 _BY_ID, _ATTACH = _ALL.where(_this), sa.update(schema.activations).where(_this)
 BY_WORKFLOW = ROWS.where(_a.workflow_id == sa.bindparam("workflow"))
 
+HELD_FOR = sa.case((_a.held_attempt == _a.attempt, _a.held_until - sa.func.clock_timestamp()))
 IS_UNDER_WAY = sa.and_(_a.open, is_any_of(_a.stage, UNDER_WAY))
 IS_LIVE = sa.and_(is_any_of(_a.stage, LIVE), _a.agent.is_not(None))
 IS_ACTIVE = sa.and_(IS_LIVE, is_any_of(_a.stage, [Stage.ACTIVE]))
@@ -133,6 +134,14 @@ def output_of(tx: Tx, activation_id: UUID) -> Any:
 def put(tx: Tx, activation: Activation) -> None:
     facts = activation.facts
     tx.execute(_PUT, **as_columns(activation, _a), project_id=facts.project_id, session_id=facts.session_id)
+
+
+def hold(tx: Tx, due: Activation, span: timedelta) -> bool:
+    """Whether its call is still wanted. It takes no project's lock, so that a busy one cannot delay it."""
+    still_due = _a.id == due.id, _a.attempt == due.attempt, _a.stage == Stage.ACTIVATING
+    until = sa.func.clock_timestamp() + sa.func.greatest(span, HELD_FOR)
+    held = {"held_until": until, "held_attempt": due.attempt}
+    return bool(tx.execute(sa.update(schema.activations).where(*still_due).values(held)))
 
 
 def attach(tx: Tx, activation_id: UUID, **context_or_output: Any) -> None:

@@ -1,6 +1,7 @@
 """Handoffs, each with its latest activation and the facts that its rules need."""
 
 from collections.abc import Collection
+from datetime import timedelta
 from typing import Any, NamedTuple
 from uuid import UUID
 
@@ -94,8 +95,10 @@ _first_context = sa.select(_first.context).where(
 # By whether the workflow is a handoff's.
 _WORK = {True: ROWS.where(_h.workflow_id == sa.bindparam("workflow")), False: activations.BY_WORKFLOW}
 _TO_START = {
-    True: _WORK[True].add_columns(_h.context, _repository_column),
-    False: _WORK[False].add_columns(_first_context.scalar_subquery(), _repository_column),
+    True: _WORK[True].add_columns(_h.context, _repository_column, activations.HELD_FOR),
+    False: _WORK[False].add_columns(
+        _first_context.scalar_subquery(), _repository_column, activations.HELD_FOR
+    ),
 }
 
 _is_overdue = sa.func.coalesce(_h.expires_at < sa.func.now(), False)
@@ -157,10 +160,10 @@ def lock_work(tx: Tx, workflow_id: str) -> Work:
     return work(tx, workflow_id)
 
 
-def to_start(tx: Tx, workflow_id: str) -> tuple[Work, Any, Repository | None]:
-    """With the context and the project's repository, on the same trip."""
-    found, (*_, context, repository) = _work(tx, _TO_START, workflow_id)
-    return found, context, repository and Repository(**repository)
+def to_start(tx: Tx, workflow_id: str) -> tuple[Work, Any, Repository | None, timedelta]:
+    """With the context, the project's repository and how long its call is still held, on the same trip."""
+    found, (*_, context, repository, held) = _work(tx, _TO_START, workflow_id)
+    return found, context, repository and Repository(**repository), max(held or timedelta(), timedelta())
 
 
 def _work(tx: Tx, queries: dict[bool, Any], workflow_id: str) -> tuple[Work, Row]:

@@ -263,6 +263,7 @@ handoffs = Table(
     Column("replaced_by", Uuid),
     Column("expires_at", Time),
     Column("remind_at", Time),
+    Column("traceparent", Text),
     _search_text(),
     _now(),
     _now("updated_at"),
@@ -346,6 +347,9 @@ activations = Table(
     Column("last_error", Text),
     Column("ending", Text),
     Column("deadline", Time),
+    # Until then, no worker begins another call to the engine for that attempt.
+    Column("held_until", Time),
+    Column("held_attempt", Integer),
     # A direct start's.
     Column("context", Json),
     Column("output", Json),

@@ -64,6 +64,8 @@ class Change(NamedTuple):
     token: UUID
     # Set where the workflow most likely does not exist yet.
     start: WorkflowState | None = None
+    # Set where it most likely waits for this accept.
+    accepted: WorkflowState | None = None
 
 
 @dataclass

@@ -9,7 +9,8 @@ from temporalio.exceptions import ApplicationError
 
 from domain.handoffs import AwaitedAnswer, OfferAnswer, Stage, Status
 from domain.signals import SignalName
-from domain.workflows import HANDOFF_WORKFLOW, JOB_WORKFLOW, Step
+from domain.workflows import ACCEPTED, HANDOFF_WORKFLOW, JOB_WORKFLOW, Step, WorkflowState
+from workflows.payloads import callers_traceparent
 from workflows.run import Run
 
 
@@ -51,6 +52,10 @@ class HandoffWorkflow(Run):
     def unknown(self, name: str, arguments: Sequence[RawValue]) -> None:
         self.receive(None, ())
 
+    @workflow.update(name=ACCEPTED, description="For Handoff's own use. It decides nothing.")
+    def accepted(self, work: WorkflowState) -> None:
+        self.expect(work)
+
     @workflow.query(description="The handoff as of the last step, or null before the first.")
     def state(self) -> OfferAnswer | None:
         return self.work.answer if hasattr(self, "work") else None
@@ -72,7 +77,7 @@ class DirectStartWorkflow(Run):
 
 async def record_offer(run: Run, offer: Any = None, *_: Any) -> None:
     """One that came over HTTP is recorded already."""
-    await (run.resume() if run.resumed else run.record(Step.RECORD_OFFER, offer))
+    await (run.resume() if run.resumed else run.record(Step.RECORD_OFFER, offer, callers_traceparent()))
 
 
 async def try_auto_accept(run: Run) -> None:
@@ -87,7 +92,7 @@ async def wait_for_decision(run: Run) -> None:
 
 
 async def provision_repository(run: Run) -> None:
-    if run.work.state == Stage.PROVISIONING and not await run.try_locally(Step.PROVISION, run.work.attempt):
+    if run.work.state == Stage.PROVISIONING:
         await run.carry_out(Step.PROVISION, "Make the repository")
 
 

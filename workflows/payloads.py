@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from pydantic_core import from_json, to_json
+from temporalio import workflow
 from temporalio.api.common.v1 import Payload
 from temporalio.contrib.pydantic import PydanticJSONPlainPayloadConverter
 from temporalio.converter import BinaryNullPayloadConverter, CompositePayloadConverter, DataConverter
@@ -44,6 +45,13 @@ def _with_whole_characters(payload: Payload) -> Any:
         return from_json(to_json(mended))
     except (ValueError, TypeError, RecursionError):
         return UNDECODABLE
+
+
+def callers_traceparent() -> Any:
+    """From the header that the OpenTelemetry interceptors of Temporal's SDKs write."""
+    header = workflow.info().headers.get("_tracer-data")
+    carrier = header and workflow.payload_converter().from_payloads([header])[0]
+    return carrier.get("traceparent") if isinstance(carrier, dict) else None
 
 
 data_converter = DataConverter(payload_converter_class=LenientConverter)

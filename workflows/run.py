@@ -12,13 +12,15 @@ from temporalio import workflow
 from temporalio.common import RetryPolicy
 from temporalio.exceptions import ActivityError, ApplicationError, FailureError, is_cancelled_exception
 
+from domain.handoffs import Status
+from domain.lifecycle import UNDER_WAY
 from domain.signals import Signal, SignalName
-from domain.workflows import LONGEST_BACKOFF, SHAPE, Resume, Step, WorkflowState
+from domain.workflows import FIRST_BACKOFF, LONGEST_BACKOFF, SHAPE, Resume, Step, WorkflowState
 from workflows import labels
 from workflows.priority import priority_of
 
 _ONCE = RetryPolicy(maximum_attempts=1)
-_UNTIL_DONE = RetryPolicy(initial_interval=timedelta(seconds=0.5), maximum_interval=LONGEST_BACKOFF)
+_UNTIL_DONE = RetryPolicy(initial_interval=FIRST_BACKOFF, maximum_interval=LONGEST_BACKOFF)
 _STEP: dict[str, Any] = {"result_type": WorkflowState, "start_to_close_timeout": timedelta(seconds=10)}
 # An effect may take long. A dead worker is noticed by its missing heartbeat.
 _EFFECT: dict[str, Any] = _STEP | {
@@ -47,12 +49,19 @@ class Run:
         self._signals_seen = self.resumed.signals_seen if self.resumed else 0
         self._inbox: list[Signal] = []
         self._stale = False
+        self._expected: WorkflowState | None = None
         self._note_reset(0)  # The first task may be a reset's too.
         workflow.register_random_seed_callback(self._note_reset)
 
     @workflow.signal(name=SignalName.REFRESH, description="Read the state in Postgres again. Always safe.")
     def refresh(self, *_: Any) -> None:
         self._stale = True
+
+    def expect(self, work: WorkflowState) -> None:
+        """Saves a read. It may be stale or false, and the effect that it leads to checks Postgres first."""
+        self._stale = True
+        if work.workflow_id == workflow.info().workflow_id and work.state in UNDER_WAY and work.open:
+            self._expected = work
 
     def receive(self, name: SignalName | None, arguments: tuple[Any, ...]) -> None:
         # A reset applies old signals again in their old order, under the same first run: so, the same keys.
@@ -97,7 +106,7 @@ class Run:
             labels.show(self.work)
         return self.work.open
 
-    async def try_locally(self, step: Step, *args: Any) -> bool:
+    async def _try_locally(self, step: Step, *args: Any) -> bool:
         """One attempt with no trip through the server. False if it is worth another."""
         try:
             self.work = await workflow.execute_local_activity(step, args=args, retry_policy=_ONCE, **_STEP)
@@ -109,11 +118,13 @@ class Run:
 
     async def record(self, step: Step, *args: Any) -> None:
         """The retries are an ordinary activity's: they show in the UI, and a long outage adds no history."""
-        if not await self.try_locally(step, *args):
+        if not await self._try_locally(step, *args):
             self.work = await workflow.execute_activity(step, args=args, retry_policy=_UNTIL_DONE, **_STEP)
 
     async def carry_out(self, step: Step, summary: str) -> None:
-        """Signals are answered meanwhile, each against the state that it finds."""
+        """Past its first attempt, signals are answered meanwhile, each against the state that it finds."""
+        if await self._try_locally(step, self.work.attempt):
+            return
         begun = self.work.state, self.work.attempt
         labels.show(self.work)
         effect = workflow.start_activity(
@@ -153,8 +164,13 @@ class Run:
             sizes = accumulate(len(each.model_dump_json()) for each in self._inbox[:_SIGNALS_PER_STEP])
             count = sum(size <= _BYTES_PER_STEP for size in sizes) or 1
             signals, self._inbox = self._inbox[:count], self._inbox[count:]
-            self._stale = False
-            await (self.record(Step.APPLY_SIGNALS, signals) if signals else self.record(Step.REFRESH))
+            self._stale, expected, self._expected = False, self._expected, None
+            if signals:
+                await self.record(Step.APPLY_SIGNALS, signals)
+            elif expected and self.work.state == Status.OFFERED:
+                self.work = expected
+            else:
+                await self.record(Step.REFRESH)
         info = workflow.info()
         is_long = info.get_current_history_length() > longest_history or info.is_continue_as_new_suggested()
         if is_long and self.work.open:

@@ -21,7 +21,8 @@ from domain.projects import Session
 from domain.repositories import Repository
 from domain.wire import ErrorText, Json, Note, Page
 from lifecycle import backlog as writing
-from lifecycle import deciding, ending, judging, offering
+from lifecycle import deciding, ending, judging, offering, tracing
+from lifecycle.offering import Offered
 from store import backlog, events, repositories, sessions
 from store.transaction import Tx
 
@@ -46,7 +47,19 @@ class Failure(EngineRequest):
 async def offer_handoff(engine: Engine, session_id: SessionId, body: AgentOffer) -> OfferAnswer:
     """`aceiteAutomatico` is this request's verdict, and `message` is a sentence for the offering model."""
     where: dict[str, Any] = {"project_id": engine.project(body.project_id), "session_id": session_id}
-    offer, request_id = Offer.model_construct(**vars(body) | where), uuid4()
+    request_id = uuid4()
+    with tracing.span("offer", engine.traceparent, id=request_id, agent=body.to_agent, **where) as span:
+        offer = Offer.model_construct(**vars(body) | where, traceparent=span.traceparent)
+        offered = await _recorded_and_judged(engine, request_id, body, offer)
+        answer, request = offering.answer(*offered), offered[0]
+    return await settled(
+        engine, answer.id, answer, lambda tx: offering.answer(*offering.as_it_stands(tx, request))
+    )
+
+
+async def _recorded_and_judged(
+    engine: EngineCaller, request_id: UUID, body: AgentOffer, offer: Offer
+) -> Offered:
     offered = None
 
     def record(tx: Tx) -> OfferRequest:
@@ -59,10 +72,7 @@ async def offer_handoff(engine: Engine, session_id: SessionId, body: AgentOffer)
         offered = await engine.database.read(offering.repeated, request.id)
     if offered[1] and not offered[0].verdict:
         offered = await judging.judge(engine.database, offer.project_id, request.id)
-    answer, request = offering.answer(*offered), offered[0]
-    return await settled(
-        engine, answer.id, answer, lambda tx: offering.answer(*offering.as_it_stands(tx, request))
-    )
+    return offered
 
 
 @router.post("/handoffs/{handoffId}/withdraw", status_code=201, openapi_extra=KEYED)

@@ -18,7 +18,7 @@ from domain.handoffs import Actor, Address, Handoff, HandoffDetail, ManualOfferA
 from domain.offers import ManualOffer
 from domain.roles import Role
 from domain.wire import Json, Page
-from lifecycle import deciding, ending, offering
+from lifecycle import deciding, ending, offering, tracing
 from store import handoffs, search
 
 router = APIRouter(tags=["handoffs"])
@@ -80,11 +80,15 @@ async def _settled(user: Participant, handoff: Handoff) -> Handoff:
 
 @router.post(_IN_SESSION, status_code=201, openapi_extra=KEYED)
 async def offer_manually(user: SessionDeveloper, body: ManualOffer) -> ManualOfferAnswer:
-    return await user.write_once(
-        body,
-        ManualOfferAnswer,
-        lambda tx: offering.by_person(tx, user.project_id, user.session_id, body, user.id),
-    )
+    place = user.project_id, user.session_id
+    with tracing.span(
+        "offer", user.traceparent, project_id=place[0], session_id=place[1], agent=body.to_agent
+    ) as span:
+        return await user.write_once(
+            body,
+            ManualOfferAnswer,
+            lambda tx: offering.by_person(tx, *place, body, user.id, span.traceparent),
+        )
 
 
 @router.get(_IN_SESSION)

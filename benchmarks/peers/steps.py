@@ -1,6 +1,7 @@
 """The work that every peer orchestrates: Handoff's own transactions, git code and engine client."""
 
 from activities import steps
+from activities.activating import Activator
 from activities.engine import Engine
 from activities.volume import Volume
 from domain.decisions import Decision
@@ -27,7 +28,7 @@ class Steps:
 
     def __init__(self, database: Database, volume: Volume, engine: Engine) -> None:
         self._database = database
-        self._effects = steps.Steps(database, volume, engine, signal_secret="")
+        self._effects = steps.Steps(database, volume, Activator(database, engine), signal_secret="")
 
     async def record_offer(self, workflow_id: str, offer: Offer) -> OfferAnswer:
         request_id = handoff_id_of(workflow_id)

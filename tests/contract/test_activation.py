@@ -2,7 +2,7 @@ import threading
 
 import pytest
 
-from activities.steps import CALLS_PER_PROJECT
+from activities.activating import CALLS_PER_PROJECT
 from tests.support.engine import RESET, in_turn
 from tests.support.project import ASYNC, at_once, ok, refusal
 from tests.support.races import in_order, project_held

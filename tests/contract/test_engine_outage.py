@@ -7,6 +7,7 @@ import pytest
 from temporalio.exceptions import ApplicationError
 from temporalio.testing import ActivityEnvironment
 
+from activities.activating import Activator
 from activities.steps import Steps
 from activities.volume import Volume
 from service import connections
@@ -37,12 +38,13 @@ def waiting_for_the_engine(project, handoff):
     ],
 )
 async def test_the_wait_grows_with_the_outage(project, outage, answer, wait):
-    project.engine_answers(in_turn(LATER, answer))
+    project.engine_answers(in_turn(503, LATER, answer))
     handoff = waiting_for_the_engine(project, project.offer())
+    eventually(lambda: len(project.engine_calls) == 2)
     settings, attempt = Settings(**project.deployment.settings), ActivityEnvironment()
     attempt.info = replace(attempt.info, scheduled_time=attempt.info.started_time - timedelta(seconds=outage))
     database, engine = connections.open_database(settings), open_engine(settings)
-    steps = Steps(database, Volume(settings.repositories, settings.home), engine, "")
+    steps = Steps(database, Volume(settings.repositories, settings.home), Activator(database, engine), "")
     try:
         with pytest.raises(ApplicationError) as failed:
             await attempt.run(steps.activate, handoff["workflowId"], 1)

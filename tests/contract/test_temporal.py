@@ -194,16 +194,16 @@ def test_an_operator_withdraws_and_retries_by_signal(project):
     assert project.events("handoff.retried")[0]["actor"] == OPERATOR
 
 
-def test_our_own_api_puts_no_proof_and_no_note_into_a_history(project):
+def test_our_own_api_puts_no_proof_into_a_history(project):
     offer = project.offer()
     workflow = Workflow.of(project, offer)
     ok(project.decide("accept", offer))
     workflow.result()
 
-    signals = [event.workflow_execution_signaled_event_attributes for event in workflow.history().events]
-    assert {(each.signal_name, len(each.input.payloads)) for each in signals if each.signal_name} == {
-        ("refresh", 0)
-    }
+    events = workflow.history().events
+    signals = [event.workflow_execution_signaled_event_attributes for event in events]
+    assert not [each for each in signals if each.input.payloads]
+    assert not [event for event in events if b"proof" in event.SerializeToString()]
 
 
 def test_a_refused_proof_stays_refused_after_its_users_promotion(project):

@@ -50,9 +50,20 @@ def accepted_by_signal(project):
 
 
 @path
+def engine_slow_to_answer(project):
+    workflow = waiting(project)
+    project.engine_answers(
+        lambda call: eventually(lambda: workflow.describe().raw_description.pending_activities) and 200
+    )
+    workflow.decide("accept")
+    return workflow
+
+
+@path
 def accepted_over_http(project):
     offer = project.offer()
     workflow = Workflow.of(project, offer)
+    workflow.state()
     ok(project.decide("accept", offer))
     return workflow
 

@@ -1,0 +1,29 @@
+"""When a step is tried again."""
+
+from datetime import timedelta
+
+from temporalio import activity
+from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
+
+from domain.workflows import LONGEST_BACKOFF
+
+# Each attempt is a billed action on Temporal Cloud.
+_LONGEST_WAIT = timedelta(minutes=5)
+
+
+def is_local() -> bool:
+    """Such an attempt holds one of the worker's few workflow slots, and shows nowhere until it has ended."""
+    return activity.in_activity() and activity.info().is_local
+
+
+def outage_wait(asked: timedelta | None = None) -> timedelta | None:
+    """A tenth of the outage so far, by Temporal's clock. None leaves a short one to the retry policy."""
+    info = activity.info()
+    grown = min((info.started_time - info.scheduled_time) / 10, _LONGEST_WAIT)
+    return max(grown, asked or grown) if grown > LONGEST_BACKOFF else asked
+
+
+def again(message: str, type: str, delay: timedelta | None = None) -> ApplicationError:
+    return ApplicationError(
+        message, type=type, next_retry_delay=delay, category=ApplicationErrorCategory.BENIGN
+    )
