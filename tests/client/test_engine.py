@@ -114,7 +114,9 @@ def test_a_returned_offer_ends_the_turn_with_it_and_keeps_the_task(bench, run, u
     assert (offer.from_agent, offer.task, user.get(offer).context) == ("qa", "t-1", {"n": 1})
 
 
-def test_whatever_goes_wrong_is_a_failure_that_says_what(bench, run, user, key):
+def test_whatever_goes_wrong_is_a_failure_that_says_what(bench, run, user, key, caplog):
+    caplog.set_level("CRITICAL", "handoff_client")  # xdist dies of a captured log with half a surrogate pair.
+
     async def cancelled():
         raise asyncio.CancelledError
 
