@@ -1,106 +1,181 @@
-"""What goes wrong: a moody engine, and kills."""
+"""What goes wrong with the parts and the servers. It signals only processes that it started."""
 
+import asyncio
+import multiprocessing
 import random
 import shutil
+import signal
 import time
-from collections import Counter, defaultdict
-from pathlib import Path
-from threading import Event
+from collections import Counter
+from contextlib import contextmanager, suppress
+from multiprocessing.managers import BaseManager
+
+import psutil
 
 from service.embedded.process import free_port
-from tests.chaos.clients import REFUSED_ONCE
 from tests.support import servers
-from tests.support.engine import RESET
+from tests.support.relay import Relay
+from tests.survival.mishaps import alter, copy_data
 
 PARTS = {"api-1": "api", "api-2": "api", "worker": "worker", "up": "up"}
-VICTIMS = [*PARTS, "worker", "up", "postgres", "temporal", "postgres", "temporal", "temporal and its data"]
+_PLAYED_BY = {"api": ["api-1", "api-2"], "worker": ["worker", "up"]}
+# Each is a method of `Saboteur`, and its target.
+_ON_ONE_PART = [
+    *(("kill", role) for role in _PLAYED_BY),
+    *(("freeze", role) for role in _PLAYED_BY),
+    ("black_hole", "postgres"),
+    ("black_hole", "temporal"),
+]
+FAULTS = [
+    *_ON_ONE_PART,
+    *((kind, server) for kind in ("kill", "freeze", "set_back") for server in ("postgres", "temporal")),
+    ("read_only", "postgres"),
+    ("wipe", "temporal"),
+]
+# Past each of Handoff's limits on a silence: a workflow task's, a heartbeat's and a transaction's.
+LONG_SPELL_SECONDS = 6
 
 
-class MoodyEngine:
-    """Keeps the engine's side of the protocol: it runs an id once, and never after a stop for it."""
-
-    def __init__(self, seed):
-        self._random = random.Random(seed)
-        self.healthy = False
-        self.refused_keys = {}
-        # The bodies of the starts that it ran, by handoff and then by key.
-        self.taken = {}
-        self.stopped = set()
-        self.called_too_early = set()
-        self._released = defaultdict(Event)
-
-    def start(self, call):
-        handoff, repository = call.body["handoffId"], call.body["repository"]
-        if call.body["agent"] in ("arquiteto", "dev-lead") and not (
-            repository and Path(repository["url"].removeprefix("file://"), "packed-refs").exists()
-        ):
-            self.called_too_early.add(handoff)
-        if failure := self._mood():
-            return failure
-        if call.body["agent"] == REFUSED_ONCE and self.refused_keys.setdefault(handoff, call.key) == call.key:
-            return 422
-        released, manner = self._released[call.key], (call.body["context"] or {}).get("engine")
-        if call.key not in self.stopped:
-            self.taken.setdefault(handoff, {}).setdefault(call.key, call.body)
-        if manner == "holds its answer":
-            released.wait(10)
-        return RESET if manner == "never answers" else 202
-
-    def stop(self, call):
-        if failure := self._mood():
-            return failure
-        self.stopped.add(call.body["activationId"])
-        return 200
-
-    def starts_of(self, handoff_id):
-        return list(self.taken.get(handoff_id, {}).values())
-
-    def release(self, key):
-        self._released[key].set()
-
-    def _mood(self):
-        mood = 1 if self.healthy else self._random.random()
-        if 0.15 <= mood < 0.25:
-            time.sleep(mood * 8)
-        return self._random.choice([500, 503, RESET, (429, {"Retry-After": "1"})]) if mood < 0.15 else None
+class _Relays(BaseManager):
+    """In a process of their own, so that no query waits for the clients' threads."""
 
 
-class Killer:
-    """Starts the parts, and kills them and the servers in a seeded order. It ends only what it started."""
+_Relays.register("Relay", Relay)
 
-    def __init__(self, deployment, ledger, seed):
+
+class Saboteur:
+    """Starts the parts, and strikes them and the servers in a seeded order. `up` is behind the relays."""
+
+    def __init__(self, deployment, ledger, seed, long_spell):
         self._deployment, self._ledger, self._random = deployment, ledger, random.Random(seed)
+        self._long_spell = long_spell
+        self._servers = vars(deployment.servers)
         self._ports = {name: free_port() for name in PARTS}
-        self._running = {name: self._start(name) for name in PARTS}
-        self._due = []
-        self.urls = [process.url for name, process in self._running.items() if name != "worker"]
-        self.kills = Counter()
+        self._manager = _Relays(ctx=multiprocessing.get_context("forkserver"))
+        # Each kind comes once before any comes again.
+        self._due = self._random.sample(FAULTS, len(FAULTS))
+        self.struck, self.died = Counter(), []
 
-    def _start(self, name):
-        return self._deployment.start(PARTS[name], port=self._ports[name])
+    def __enter__(self):
+        self._manager.start()
+        self._relays = {name: self._manager.Relay(server.port) for name, server in self._servers.items()}
+        self._running = {name: self._start(name) for name in PARTS}
+        self.urls = [process.url for name, process in self._running.items() if name != "worker"]
+        return self
+
+    def __exit__(self, *_):
+        self._running["up"].crash()
+        self._manager.shutdown()
 
     def strike(self):
-        self._due = self._due or self._random.sample(VICTIMS, len(VICTIMS))
-        victim, engine = self._due.pop(), self._deployment.engine
-        self.kills[victim] += 1
+        deck = FAULTS + 2 * _ON_ONE_PART
+        self._due = self._due or self._random.sample(deck, len(deck))
+        (kind, target), engine = self._due.pop(), self._deployment.engine
+        self.struck[kind, target] += 1
+        if target in _PLAYED_BY:
+            target = self._random.choice(_PLAYED_BY[target])
         time.sleep(self._random.uniform(0, 0.3))
         if engine_too := self._random.random() < 0.2:
             engine.down()
-        if victim in PARTS:
-            assert self._running[victim].poll() is None, self._running[victim].output
-            self._running[victim].crash()
-            self._running[victim] = self._start(victim)
-        else:
-            self._kill_server(getattr(self._deployment.servers, victim.split()[0]), wipe="data" in victim)
+        getattr(self, kind)(target)
         if engine_too:
             engine.up()
-        return victim
+        self.replace_the_dead()
+        return f"{kind} {target}"
 
-    def _kill_server(self, server, wipe):
-        self._ledger.wipes += wipe
-        servers.kill(server)
-        if wipe:
+    def replace_the_dead(self):
+        for name, process in self._running.items():
+            if process.poll() is not None:
+                self.died.append(f"{name} exited by itself with {process.poll()}: see {process.log_path}")
+                self._running[name] = self._start(name)
+
+    def kill(self, target):
+        if target in PARTS:
+            self.replace_the_dead()
+            self._running[target].crash()
+            self._running[target] = self._start(target)
+            return
+        with self._down(server := self._servers[target]):
+            if target == "temporal":
+                copy_data(server.data, _earlier(server))
+            time.sleep(self._random.uniform(0, 1))
+
+    def freeze(self, target):
+        parent = psutil.Process((self._running.get(target) or self._servers[target].process).pid)
+        parent.send_signal(signal.SIGSTOP)  # First, so that it has no more children.
+        frozen = parent.children(recursive=True)
+        try:
+            _signal(frozen, signal.SIGSTOP)
+            self._spell()
+        finally:
+            _signal([*frozen, parent], signal.SIGCONT)
+
+    def black_hole(self, target):
+        self._relays[target].go_silent()
+        self._spell()
+        self._relays[target].reopen()
+
+    def read_only(self, _):
+        alter(self._deployment, "SET default_transaction_read_only = on")
+        self._spell()
+        alter(self._deployment, "RESET default_transaction_read_only", end_sessions=False)
+
+    def wipe(self, target):
+        with self._temporal_forgets(), self._down(server := self._servers[target]):
             shutil.rmtree(server.data)
-        time.sleep(self._random.uniform(0, 2))
+
+    def set_back(self, target):
+        server = self._servers[target]
+        if target == "temporal":  # To when it was last killed.
+            if not _earlier(server).exists():
+                self.kill(target)
+                time.sleep(1.5)
+            with self._temporal_forgets():
+                self._put_back(server)
+            return
+        with self._ledger.past.undoing():
+            asyncio.run(server.stop())
+            copy_data(server.data, _earlier(server))
+            servers.start(server)
+            time.sleep(2)  # Workflows, timeouts and the engine go on, and Postgres will know nothing of it.
+            self._put_back(server)
+
+    def _put_back(self, server):
+        with self._down(server):
+            shutil.rmtree(server.data)
+            _earlier(server).rename(server.data)
+
+    def _spell(self):
+        is_long = self._random.random() < 0.25
+        time.sleep(self._long_spell if is_long else self._random.uniform(0.3, 1.5))
+
+    @contextmanager
+    def _down(self, server):
+        servers.kill(server)
+        asyncio.run(server.stop())  # Its children too.
+        yield
         servers.start(server)
-        self._ledger.wipes += wipe
+
+    @contextmanager
+    def _temporal_forgets(self):
+        self._ledger.wipes += 1
+        yield
+        self._ledger.wipes += 1
+
+    def _start(self, name):
+        settings = {"port": self._ports[name]}
+        if name == "up":
+            url, direct = self._deployment.settings["database_url"], self._servers["postgres"].port
+            settings["database_url"] = url.replace(f"127.0.0.1:{direct}", self._relays["postgres"].address())
+            settings["temporal_address"] = self._relays["temporal"].address()
+        return self._deployment.start(PARTS[name], **settings)
+
+
+def _earlier(server):
+    return server.data.with_suffix(".earlier")
+
+
+def _signal(processes, number):
+    for each in processes:
+        with suppress(psutil.NoSuchProcess):
+            each.send_signal(number)

@@ -2,16 +2,11 @@
 
 import random
 import time
-from contextlib import suppress
 from functools import partial
-from uuid import uuid4
 
-from temporalio.service import RPCError
-
-from tests.chaos.clients import PATIENCE_SECONDS
+from tests.chaos.clients import PATIENCE_SECONDS, accept_through_temporal
 from tests.support.project import ASYNC, Project, at_once, ok, refusal
 from tests.support.waiting import eventually
-from tests.support.workflows import Workflow
 
 # Added to the built-in pipeline.
 AGENTS = """
@@ -41,17 +36,16 @@ class Finishers:
     def __init__(self, deployment, ledger, seed, engine):
         self.project, self.ledger, self.engine, self._seed = Project(deployment), ledger, engine, seed
 
+    def stories(self):
+        return self.loop, self.early_report, self.race, self.never_answered, self.timeout, self.awaited
+
     def work(self):
-        stories = (self.loop, self.early_report, self.race, self.never_answered, self.timeout, self.awaited)
         at_once(
             *(
                 partial(story, self.project.in_new_session(), random.Random(f"{self._seed}:{story.__name__}"))
-                for story in stories
+                for story in self.stories()
             )
         )
-
-    def resend_if_wiped(self):
-        """`awaited` has seen to it."""
 
     def loop(self, session, _):
         writer = self._started(self._accepted(session, "writer"))
@@ -119,28 +113,18 @@ class Finishers:
         if chance.random() < 0.5:
             ok(session.act_on(first, "retry", headers=ASYNC))
             second = self._started(handoff, attempt=2)
+            # It is made when the first one's stop is answered, which Postgres forgets if it is set back.
+            eventually(
+                lambda: session.read(handoff)["activationId"] == second["activationId"], PATIENCE_SECONDS
+            )
             time.sleep(chance.uniform(0, 1.5))
             if not (report := self._complete(session, second)).is_success:
                 assert refusal(report) == (409, "activation_ended")
                 self._ended(second, "failed")
 
     def awaited(self, session, chance):
-        """Through Temporal. It is sent again if Temporal's data went before the agent was started."""
-        workflow, sent_at = Workflow(session, f"handoff-{uuid4()}"), None
-        argument, id = workflow.argument("writer") | {"waitFor": "completed"}, workflow.handoff["id"]
-
-        def is_started():
-            nonlocal sent_at
-            if not self.engine.starts_of(id) and sent_at != (wipes := self.ledger.wipes):
-                with suppress(RPCError, RuntimeError):
-                    workflow.start(
-                        argument, start_signal="accept", start_signal_args=[workflow.signed("accept")]
-                    )
-                    sent_at = wipes
-            return self.engine.starts_of(id)
-
-        [started] = eventually(is_started, PATIENCE_SECONDS)
-        self.ledger.deciders[id] = session.owner
+        workflow, sent_at = accept_through_temporal(session, self.ledger, "writer", waitFor="completed")
+        started = self._started(workflow.handoff)
         if chance.random() < 0.7:
             ok(self._complete(session, started))
             self.ledger.awaited[workflow.id] = sent_at, output_of(started)
@@ -178,7 +162,8 @@ class Finishers:
         return answer
 
     def _ended(self, started, stage, **report):
-        self.ledger.expected[started["handoffId"]] = stage
+        if started["handoffId"]:
+            self.ledger.expected[started["handoffId"]] = stage
         self.ledger.endings.setdefault(started["activationId"], (stage, report, time.monotonic()))
         self.engine.release(started["activationId"])
 

@@ -1,19 +1,22 @@
 import copy
 import threading
 import time
+import traceback
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from importlib.resources import files
 from math import ceil
 
-from tests.chaos import invariants
-from tests.chaos.clients import Ledger, PersistentHttp, Team
-from tests.chaos.faults import Killer, MoodyEngine
-from tests.chaos.finishers import AGENTS, Finishers
+from tests.chaos import finishers, invariants, specialists
+from tests.chaos.clients import PATIENCE_SECONDS, Ledger, PersistentHttp, Team
+from tests.chaos.engine import MoodyEngine
+from tests.chaos.faults import LONG_SPELL_SECONDS, Saboteur
 
-RECOVERY_SECONDS = 30
-TEAMS_AT_ONCE = 12
+TEAMS_AT_ONCE = 24
+# About so many leave offers waiting and starts failed. Each loss of Temporal's data rebuilds all of those.
+TEAMS_THAT_LEAVE_WORK_OPEN = 100
 
 
 @dataclass
@@ -21,34 +24,40 @@ class Run:
     deployment: object
     ledger: Ledger
     engine: MoodyEngine
-    kills: dict
+    faults: dict
+    # Clients that got a wrong answer or none, and processes that exited.
+    broken: list
     recovery_seconds: float
 
     def violations(self):
-        found = invariants.violations(self.deployment, self.ledger, self.engine)
-        late = [f"not settled within {RECOVERY_SECONDS} s"] * (self.recovery_seconds > RECOVERY_SECONDS)
-        return late + found
+        return self.broken + invariants.violations(self.deployment, self.ledger, self.engine)
 
 
-def run_chaos(deployment, handoffs, kills, seed, report=lambda line: None):
-    """The seed fixes the plan and the victims. How things interleave is up to the machine."""
+def run_chaos(deployment, handoffs, faults, seed, report=lambda line: None, long_spell=LONG_SPELL_SECONDS):
+    """The seed fixes the plan and the faults. How things interleave is up to the machine."""
     ledger, engine, over = Ledger(), MoodyEngine(seed), threading.Event()
     deployment.engine.answer, deployment.engine.stop_answer = engine.start, engine.stop
     deployment.settings["pipeline"] = pipeline = deployment.folder / "pipeline.toml"
-    pipeline.write_text(files("domain").joinpath("default_pipeline.toml").read_text() + AGENTS)
-    killer = Killer(deployment, ledger, seed)
+    built_in = files("domain").joinpath("default_pipeline.toml").read_text()
+    pipeline.write_text(built_in + finishers.AGENTS + specialists.AGENTS)
     persistent = copy.copy(deployment)
-    persistent.http = PersistentHttp(deployment.http, killer.urls, seed, over)
-    teams, working = ceil(handoffs / Team.HANDOFFS), []
+    teams, begun, finished, broken = ceil(handoffs / Team.HANDOFFS), 0, [], []
+    leaving_every = ceil(teams / 3 / TEAMS_THAT_LEAVE_WORK_OPEN)
 
     def work(number):
-        scene = persistent, ledger, f"{seed}:{number}"
-        team = Finishers(*scene, engine) if number % 2 else Team(*scene)
-        team.work()
-        return team
+        scene, (turn, kind) = (persistent, ledger, f"{seed}:{number}"), divmod(number, 3)
+        try:
+            if kind:
+                (finishers.Finishers, specialists.Specialists)[kind - 1](*scene, engine).work()
+            else:
+                Team(*scene, leaves_work_open=turn % leaving_every == 0).work()
+        except Exception:
+            broken.append(f"team {number} broke: {traceback.format_exc()}")
+            report(broken[-1])
+        finished.append(number)
 
     def busy():
-        return sum(not each.done() for each in working)
+        return begun - len(finished)
 
     def offers_pass(count):
         return len(ledger.expected) > count or not busy()
@@ -56,24 +65,31 @@ def run_chaos(deployment, handoffs, kills, seed, report=lambda line: None):
     def settled():
         return not (any(invariants.unsettled(deployment, ledger)) or any(invariants.unfollowed(deployment)))
 
-    with ThreadPoolExecutor(TEAMS_AT_ONCE) as pool:
+    with (
+        Saboteur(deployment, ledger, seed, long_spell) as saboteur,
+        closing(PersistentHttp(saboteur.urls, ledger.past, seed, over)) as persistent.http,
+        ThreadPoolExecutor(TEAMS_AT_ONCE) as pool,
+    ):
         try:
-            for number in range(1, kills + 1):
-                _wait(lambda: busy() < TEAMS_AT_ONCE / 2, 60)
-                # Each kill comes just after new work has begun, so that none hits an idle system.
-                working.extend(
-                    [pool.submit(work, n) for n in range(len(working), ceil(teams * number / kills))]
-                )
+            for number in range(1, faults + 1):
+                _wait(lambda: busy() <= TEAMS_AT_ONCE, PATIENCE_SECONDS)
+                # Each fault comes just after new work has begun, so that none hits an idle system.
+                while begun < ceil(teams * number / faults):
+                    pool.submit(work, begun)
+                    begun += 1
                 _wait(partial(offers_pass, len(ledger.expected) + 1), 20)
-                report(f"kill {number}/{kills}: {killer.strike()}; {len(ledger.expected)} offers so far")
-            engine.healthy, back = True, time.monotonic()
-            for team in [each.result() for each in working]:
-                team.resend_if_wiped()
-        finally:
+                report(f"fault {number}/{faults}: {saboteur.strike()}; {len(ledger.expected)} offers so far")
+            engine.healthy = True
+            pool.shutdown()
+        except BaseException:
             over.set()
-
-    _wait(settled, 2 * RECOVERY_SECONDS, every=0.5)
-    return Run(deployment, ledger, engine, dict(killer.kills), time.monotonic() - back)
+            pool.shutdown(cancel_futures=True)
+            raise
+        done = time.monotonic()
+        _wait(settled, PATIENCE_SECONDS, every=0.5)
+        recovery_seconds = time.monotonic() - done
+        saboteur.replace_the_dead()
+    return Run(deployment, ledger, engine, dict(saboteur.struck), broken + saboteur.died, recovery_seconds)
 
 
 def _wait(condition, seconds, every=0.02):

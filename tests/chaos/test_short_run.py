@@ -1,11 +1,13 @@
 import time
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
-from tests.chaos.faults import VICTIMS
+from tests.chaos.faults import FAULTS
 from tests.chaos.run import run_chaos
 from tests.support.git import git
+from tests.support.workflows import Workflow
 
 DAMAGE = (
     *("gap in seq", "with the events", "someone else's", "repo_bootstraps", "not whole", "is lost"),
@@ -13,15 +15,16 @@ DAMAGE = (
     *("with the endings", "neither runs nor has ended", "acknowledged end", "acknowledged report"),
     *("live at once", "never reached the engine", "was told to stop it", "caller that awaits"),
     *("no running workflow", "still costs a workflow", "changes are undelivered", "stops are undelivered"),
+    *("acknowledged approvals", "fewer than two", "stored and was never", "and logged", "runs for nothing"),
 )
 
 
 @pytest.mark.timeout(600)
-def test_nothing_is_lost_when_each_part_is_killed_and_the_check_notices_when_something_is(expendable):
-    run = run_chaos(expendable, handoffs=88, kills=len(VICTIMS), seed=1)
+def test_nothing_is_lost_under_each_fault_and_the_check_notices_when_something_is(expendable):
+    run = run_chaos(expendable, handoffs=72, faults=len(FAULTS), seed=1, long_spell=1)
 
     assert run.violations() == []
-    assert (len(run.ledger.expected), set(run.kills)) == (88, set(VICTIMS))
+    assert (len(run.ledger.expected), set(run.faults)) == (72, set(FAULTS))
 
     damage_offers(expendable, run)
     damage_endings(expendable, run)
@@ -56,13 +59,17 @@ def damage_endings(deployment, run):
         "UPDATE activations SET stage = 'activating' WHERE agent = 'reviewer'",
         "UPDATE activations SET stage = 'completed' WHERE agent = 'ux-designer'",
         "UPDATE handoffs SET status = 'offered', decided_by = NULL WHERE status = 'superseded'",
+        "UPDATE handoffs SET approvals = '[]'",
+        "UPDATE activations SET stage = 'completed' WHERE agent = 'helper' AND stage = 'active'",
         "INSERT INTO outbox (workflow_id, token, urgent) VALUES ('left', gen_random_uuid(), false)",
         "INSERT INTO engine_stops (id, type, data) VALUES (gen_random_uuid(), 'stopped', '{}')",
     ):
         deployment.sql(statement)
+    Workflow(SimpleNamespace(deployment=deployment, session_id=None), "stray").start()
     engine = deployment.engine
     ended = next(call for call in engine.calls if call.body["agent"] == "reviewer")
     engine.calls.append(replace(ended, at=time.monotonic() + 60))
-    engine.stops.append(ended)
+    engine.stops.append(replace(ended, body=ended.body | {"reason": "stopped"}))
     run.engine.stopped.clear()
+    run.ledger.direct.pop()
     run.ledger.awaited["never-started"] = run.ledger.wipes, "stopped"

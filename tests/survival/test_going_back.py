@@ -1,7 +1,6 @@
 """Postgres or Temporal is put back to an earlier copy while Handoff runs."""
 
 import asyncio
-import shutil
 
 import pytest
 
@@ -9,15 +8,12 @@ from tests.support import servers
 from tests.support.project import ASYNC, ok
 from tests.support.waiting import eventually
 from tests.support.workflows import Workflow
+from tests.survival.mishaps import copy_data
 
 
 def with_copy(server, source, target):
     asyncio.run(server.stop())
-    shutil.rmtree(target, ignore_errors=True)
-    shutil.copytree(source, target)
-    owner = source.stat()
-    for path in (target, *target.rglob("*")):
-        shutil.chown(path, owner.st_uid, owner.st_gid)
+    copy_data(source, target)
     servers.start(server)
 
 

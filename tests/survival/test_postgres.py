@@ -20,6 +20,7 @@ from tests.support.races import project_held
 from tests.support.relay import Relay
 from tests.support.waiting import eventually
 from tests.support.workflows import Workflow
+from tests.survival.mishaps import alter
 
 UNAVAILABLE = (503, "database_unavailable")
 
@@ -44,16 +45,6 @@ def by_way_of(deployment, *ports):
 
 def opened(url):
     return closing(Database(url, pipeline_file.load(None)))
-
-
-def alter(deployment, change):
-    """It holds for new sessions, so the old ones are ended."""
-    name = conninfo_to_dict(deployment.settings["database_url"])["dbname"]
-    with psycopg.connect(deployment.servers.postgres.url, autocommit=True) as connection:
-        connection.execute(f"ALTER DATABASE {name} {change}")
-        connection.execute(
-            "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = %s", [name]
-        )
 
 
 def test_held_projects_get_503_and_store_nothing_while_another_goes_on(stack):
@@ -141,9 +132,7 @@ def test_a_read_only_spell_and_a_full_disk_give_503_and_work_resumes(deployment)
     assert refusal(project.decide("accept", offer)) == UNAVAILABLE
     assert project.read(offer)["status"] == "offered"
 
-    with psycopg.connect(deployment.servers.postgres.url, autocommit=True) as connection:
-        name = conninfo_to_dict(deployment.settings["database_url"])["dbname"]
-        connection.execute(f"ALTER DATABASE {name} RESET default_transaction_read_only")
+    alter(deployment, "RESET default_transaction_read_only", end_sessions=False)
     eventually(lambda: obstacle() is None, 10)
     ok(project.decide("accept", offer))
     project.until(offer, "active")
