@@ -1,99 +1,25 @@
 """Finds the local repository that a project asks to adopt. It changes nothing."""
 
-import os
+import json
+import subprocess
+import sys
 from pathlib import Path
-from urllib.request import url2pathname
-
-import pygit2
-from pygit2.enums import RepositoryOpenFlag
 
 from domain.repositories import Location, NotAdoptable, Provider
 
-_BRANCHES_NAMED = 10
+_SECONDS = 15
 
 
 def locate(typed: str, default_branch: str | None, adopt_dir: Path | None, repos_dir: Path) -> Location:
+    """In a process of its own: pygit2 holds the GIL, so a folder that hangs would freeze this one."""
     if adopt_dir is None:
         raise NotAdoptable("no local repository can be adopted, because HANDOFF_ADOPT_DIR is not set")
-    root, typed = Path(os.path.realpath(adopt_dir)), typed.strip()
+    question = json.dumps([typed.strip(), default_branch, str(adopt_dir), str(repos_dir)]).encode()
+    program = [sys.executable, "-P", "-m", "api.local_repository"]
     try:
-        path = _inside(root, url2pathname(typed[7:]) if typed.startswith("file://") else typed)
-        if path.parent == Path(os.path.realpath(repos_dir)):
-            raise NotAdoptable("is a repository that Handoff made for another project")
-        git_dir = _git_dir(path)
-        repository = pygit2.Repository(
-            str(git_dir), RepositoryOpenFlag.NO_SEARCH | RepositoryOpenFlag.NO_DOTGIT
-        )
-        # One address for each repository, or two projects could adopt it.
-        path = git_dir.parent if git_dir.name == ".git" and not repository.is_bare else git_dir
-        branch = _default_branch(repository, default_branch)
-    except (pygit2.GitError, KeyError, ValueError, OSError) as error:
-        raise NotAdoptable(_why_unreadable(error)) from None
-    return Location(
-        provider=Provider.LOCAL,
-        external_id=str(path.relative_to(root)),
-        url=path.as_uri(),
-        default_branch=branch,
-    )
-
-
-def _inside(root: Path, name: str) -> Path:
-    path = Path(os.path.realpath(root / name))
-    # Before any other cause, so that the answer tells nothing of what lies outside the folder.
-    if root not in path.parents:
-        raise NotAdoptable("must name a git repository inside HANDOFF_ADOPT_DIR")
-    return path
-
-
-def _git_dir(path: Path) -> Path:
-    if not path.exists():
-        raise NotAdoptable("does not exist in HANDOFF_ADOPT_DIR")
-    git_dir = path / ".git" if os.path.lexists(path / ".git") else path
-    if git_dir != path and (git_dir.is_symlink() or not git_dir.is_dir()):
-        raise NotAdoptable(
-            "keeps its git data elsewhere, as a linked worktree does: adopt the main repository"
-        )
-    if _reaches_outside(git_dir):
-        raise NotAdoptable("the repository must be whole in its own folder, with no links out or alternates")
-    if not (git_dir / "HEAD").is_file():
-        raise NotAdoptable("is not a git repository")
-    return git_dir
-
-
-def _reaches_outside(git_dir: Path) -> bool:
-    if (git_dir / "commondir").exists() or (git_dir / "objects/info/alternates").exists():
-        return True
-    # A working copy's hooks are commonly links to its own files, and no clone reads them.
-    links = (each for each in git_dir.rglob("*") if each.is_symlink())
-    return any(
-        not link.is_relative_to(git_dir / "hooks")
-        and not Path(os.path.realpath(link)).is_relative_to(git_dir)
-        for link in links
-    )
-
-
-def _default_branch(repository: pygit2.Repository, given: str | None) -> str:
-    def named_by(reference: str, prefix: str) -> str | None:
-        found = repository.references.get(reference)
-        target = str(found.target) if found is not None else ""
-        return target.removeprefix(prefix) if target.startswith(prefix) else None
-
-    branches, head = sorted(repository.branches.local), named_by("HEAD", "refs/heads/")
-    if not branches and (first := given or head):
-        return first  # Empty: its first push makes the branch.
-    # A working copy's HEAD is only what someone has checked out now.
-    cloned = None if repository.is_bare else named_by("refs/remotes/origin/HEAD", "refs/remotes/origin/")
-    for branch in [given] if given else [cloned, head, branches[0] if len(branches) == 1 else None]:
-        if branch and branch in branches:
-            return branch
-    cause = "is no branch of the repository" if given else "is needed, because HEAD names no existing branch"
-    named = ", ".join(branches[:_BRANCHES_NAMED]) or "none"
-    raise NotAdoptable(f"{cause}. Its branches include: {named}", "defaultBranch")
-
-
-def _why_unreadable(error: Exception) -> str:
-    if "not owned by current user" in str(error):
-        return (
-            "belongs to another owner than the user that Handoff runs as, and git refuses such a repository"
-        )
-    return f"cannot be read as a git repository: {getattr(error, 'strerror', None) or error}"
+        ended = subprocess.run(program, input=question, capture_output=True, timeout=_SECONDS, check=True)
+    except subprocess.TimeoutExpired:
+        raise NotAdoptable(f"cannot be read: its folder did not answer in {_SECONDS} s") from None
+    if "unfit" in (found := json.loads(ended.stdout)):
+        raise NotAdoptable(*found["unfit"])
+    return Location(provider=Provider.LOCAL, **found)

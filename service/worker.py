@@ -34,6 +34,7 @@ from workflows.claim import ClaimWorkflow
 from workflows.handoff import DirectStartWorkflow, HandoffWorkflow
 
 GRACE = timedelta(seconds=5)
+_FIRST_LOOK_SECONDS = 2
 
 
 def open_engine(settings: Settings) -> Engine:
@@ -45,9 +46,9 @@ def open_engine(settings: Settings) -> Engine:
     )
 
 
-def build_worker(settings: Settings, client: Client, database: Database, activator: Activator) -> Worker:
-    volume = Volume(settings.repositories, settings.home)
-    volume.note_unless_replaced()
+def build_worker(
+    settings: Settings, client: Client, database: Database, activator: Activator, volume: Volume
+) -> Worker:
     return Worker(
         client,
         task_queue=TASK_QUEUE,
@@ -83,10 +84,13 @@ async def run_worker(wiring: Wiring) -> None:
     if settings.repos_dir is None:  # Then the repositories go into the home.
         with suppress(Failure, OSError):  # In a container, the home may be read-only or another user's.
             home.make_private(settings.home)
+    volume = Volume(settings.repositories, settings.home)
+    with suppress(TimeoutError):  # Most work needs no repository, so none waits for a folder that hangs.
+        await asyncio.wait_for(in_time(volume.note_unless_replaced), _FIRST_LOOK_SECONDS)
     async with (
         aclosing(open_engine(settings)) as engine,
         aclosing(Activator(wiring.database, engine)) as activator,
-        build_worker(settings, wiring.client, wiring.database, activator),
+        build_worker(settings, wiring.client, wiring.database, activator, volume),
     ):
         await wiring.stop.wait()
 

@@ -1,8 +1,9 @@
 import os
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
-from tests.support.git import BOOTSTRAPPED, inspect
-from tests.support.project import ASYNC, ok
+from tests.support.git import BOOTSTRAPPED, git, inspect
+from tests.support.project import ASYNC, ok, refusal
 from tests.support.waiting import eventually
 
 
@@ -57,20 +58,41 @@ def test_nothing_is_made_while_the_volume_is_away_even_by_a_worker_that_never_sa
     assert "not mounted" not in deployment.run("doctor").stdout
 
 
-def test_a_folder_that_hangs_fails_that_provisioning_and_holds_up_nothing_else(deploy):
+def hang(path):
+    path.unlink(missing_ok=True)
+    os.mkfifo(path)  # Opening it never returns.
+
+
+def test_a_folder_that_hangs_fails_that_provisioning_or_adoption_and_holds_up_nothing_else(deploy):
     deployment = deploy()
     up = deployment.start("up")
-    stuck, other = deployment.project(), deployment.project()
-    (stuck.repository_path / "refs/heads").mkdir(parents=True)
-    (stuck.repository_path / "objects").mkdir()
-    (stuck.repository_path / "HEAD").write_text("ref: refs/heads/main\n")
-    for name in ("config", "refs/heads/main"):
-        os.mkfifo(stuck.repository_path / name)  # Opening it never returns.
-    ok(stuck.decide("accept", stuck.offer("arquiteto"), headers=ASYNC))
+    stuck, adopting, other = (deployment.project() for _ in range(3))
+    git("init", "--bare", adoptable := deployment.settings["adopt_dir"] / "shop")
+    git("init", "--bare", stuck.repository_path)
+    for path in (stuck.repository_path / "config", stuck.repository_path / "refs/heads/main"):
+        hang(path)
+    hang(adoptable / "packed-refs")
 
-    other.activate("arquiteto")
+    with ThreadPoolExecutor() as pool:
+        adopt = f"{adopting.path}/git/local/repository/adopt"
+        adoption = pool.submit(adopting.post, adopt, {"externalId": "shop"})
+        ok(stuck.decide("accept", stuck.offer("arquiteto"), headers=ASYNC))
+        other.activate("arquiteto")
 
     assert inspect(other.repository_path) == BOOTSTRAPPED
+    assert refusal(adoption.result()) == (400, "repository_not_adoptable")
+    assert "did not answer in 15 s" in adoption.result().text
     error = eventually(lambda: stuck.get(f"{stuck.path}/git/bootstrap")["lastError"])
     assert "did not answer in 8 s" in error
+    assert up.stop() == 0
+
+
+def test_a_worker_starts_although_its_look_at_the_folder_hangs(deploy):
+    deployment = deploy()
+    deployment.settings["home"].mkdir(mode=0o700)
+    hang(deployment.settings["home"] / "repository-folder.json")
+
+    up = deployment.start("up")
+
+    deployment.project().activate()
     assert up.stop() == 0
