@@ -9,8 +9,9 @@ from sqlalchemy import ARRAY, Boolean, Text, Uuid, any_, bindparam, delete, func
 from sqlalchemy.dialects.postgresql import insert
 
 from domain.workflows import WorkflowState
-from store.schema import outbox
+from store.schema import activations, handoffs, outbox
 from store.transaction import Change, Tx
+from store.turns import in_turns
 
 _new = insert(outbox)
 _PUT = _new.on_conflict_do_update(
@@ -36,6 +37,12 @@ _unchanged = outbox.c.workflow_id.in_(
 )
 _CONFIRM = delete(outbox).where(_unchanged)
 _POSTPONE = update(outbox).where(_unchanged).values(queued_at=func.now())
+_PROJECT = func.coalesce(
+    select(handoffs.c.project_id).where(handoffs.c.workflow_id == outbox.c.workflow_id).scalar_subquery(),
+    select(activations.c.project_id)
+    .where(activations.c.workflow_id == outbox.c.workflow_id, ~activations.c.replaced)
+    .scalar_subquery(),
+)
 
 
 def put(tx: Tx, workflow_id: str, start: WorkflowState | None, *, urgent: bool, at_once: bool) -> None:
@@ -53,13 +60,14 @@ def put_missing(tx: Tx, urgency: dict[str, bool]) -> None:
 
 
 def left_over(tx: Tx, older_than: timedelta, limit: int) -> list[Change]:
-    query = (
-        select(outbox.c.workflow_id, outbox.c.token)
-        .where(outbox.c.queued_at < func.now() - older_than)
-        .order_by(outbox.c.urgent.desc(), outbox.c.queued_at)
-        .limit(limit)
-    )
-    return [Change(row.workflow_id, row.token) for row in tx.all(query)]
+    """Accepted work first. Within it, and within the rest, projects take turns."""
+    late = select(outbox.c.workflow_id, _PROJECT, outbox.c.queued_at).order_by(outbox.c.queued_at)
+    found: list[Change] = []
+    for urgent in (True, False):
+        turns = in_turns(late.where(outbox.c.urgent == urgent, outbox.c.queued_at < func.now() - older_than))
+        query = select(outbox.c.workflow_id, outbox.c.token).join(turns, turns.c.key == outbox.c.workflow_id)
+        found += (Change(*row) for row in tx.all(query.order_by(turns.c.turn).limit(limit - len(found))))
+    return found
 
 
 def confirm(tx: Tx, changes: Collection[Change]) -> None:

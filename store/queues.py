@@ -4,10 +4,11 @@ from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 from uuid import UUID
 
-from sqlalchemy import Table, delete, func, select, update
+from sqlalchemy import Table, Text, cast, delete, func, select, update
 
 from store import events, schema
 from store.transaction import Tx, upsert
+from store.turns import in_turns
 
 
 class Message(NamedTuple):
@@ -34,10 +35,14 @@ class Queue:
         return Message(*row) if row else None
 
     def claim(self, tx: Tx, limit: int, lease: timedelta) -> list[Message]:
-        """Those that are due. If the claimer dies, they are due again when the lease ends."""
+        """Those that are due, by project in turn. If the claimer dies, they are due after the lease."""
         queued = self.table.c
-        ready = select(queued.id).where(queued.due_at <= func.now()).order_by(queued.due_at).limit(limit)
-        due = ready.with_for_update(skip_locked=True).cte()
+        is_due = queued.due_at <= func.now()
+        # By a pattern, since Postgres cannot parse JSON that holds a NUL. A context comes later.
+        project = func.substring(cast(queued.data, Text), '"projectId": ?"([^"]*)"')
+        turns = in_turns(select(queued.id, project, queued.due_at).where(is_due).order_by(queued.due_at))
+        ready = select(queued.id).join(turns, turns.c.key == queued.id).where(is_due).order_by(turns.c.turn)
+        due = ready.limit(limit).with_for_update(of=self.table, skip_locked=True).cte()
         leased = update(self.table).values(due_at=func.now() + lease, attempts=queued.attempts + 1)
         rows = tx.all(leased.where(queued.id == due.c.id).returning(*queued[Message._fields]))
         return [Message(*row) for row in rows]

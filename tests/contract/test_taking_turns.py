@@ -1,13 +1,21 @@
 """A flood of waiting offers holds up neither accepted work nor other projects."""
 
 import asyncio
+from contextlib import closing
+from datetime import timedelta
 from types import SimpleNamespace
 from uuid import uuid4
 
+import pytest
+
 from delivery.dispatcher import Dispatcher
 from domain.workflows import WorkflowState
+from service import pipeline_file
+from store import outbox
+from store.database import Database
+from store.queues import NOTIFICATIONS, STOPS
 from store.transaction import Change
-from tests.support.project import ok
+from tests.support.project import ASYNC, ok
 from tests.support.workflows import Workflow
 
 
@@ -65,3 +73,33 @@ async def test_accepted_work_passes_the_line_and_no_project_fills_it():
     commit("later", flooding, "offered")
     await asyncio.gather(*dispatcher._in_flight)
     assert begun[-1] == "later"
+
+
+@pytest.fixture
+def backlog(deploy):
+    """What an API leaves while Temporal and the workers are away."""
+    deployment = deploy(webhook_url="http://127.0.0.1/never-called", webhook_secret="whsec_" + "A" * 32)
+    deployment.start("api", temporal_namespace="absent")
+    with closing(Database(deployment.settings["database_url"], pipeline_file.load(None))) as database:
+        yield deployment.project(), deployment.project(), database
+
+
+async def test_what_is_left_over_goes_accepted_work_first_and_by_project_in_turn(backlog):
+    flooding, other, database = backlog
+    flood = [flooding.offer(f"agent-{number}", context={"text": "\0"}) for number in range(12)]
+    waiting = other.offer()
+    ok(flooding.decide("accept", flood[-1], headers=ASYNC))
+
+    first, *then = await database.read(outbox.left_over, timedelta(0), 3)
+
+    assert first.workflow_id == flood[-1]["workflowId"]
+    assert {each.workflow_id for each in then} == {flood[0]["workflowId"], waiting["workflowId"]}
+    told = await database.write(NOTIFICATIONS.claim, 2, timedelta(minutes=1))
+    assert {each.data["handoff"]["id"] for each in told} == {flood[0]["id"], waiting["id"]}
+
+    for project, offers in ((flooding, flood[:-1]), (other, [waiting])):
+        for offer in offers:
+            ok(project.decide("accept", offer, headers=ASYNC))
+        ok(project.post(f"{project.session}/close"))
+    stops = await database.write(STOPS.claim, 2, timedelta(minutes=1))
+    assert {each.data["projectId"] for each in stops} == {flooding.id, other.id}
