@@ -1,11 +1,18 @@
 """What Handoff needs of its Temporal namespace, and how to ask whether it is there."""
 
+import asyncio
+import time
 from datetime import UTC, datetime, timedelta
+from uuid import uuid4
 
-from temporalio.api.enums.v1 import IndexedValueType, TaskQueueType
+from temporalio.api.enums.v1 import IndexedValueType, TaskQueueKind, TaskQueueType
 from temporalio.api.operatorservice.v1 import AddSearchAttributesRequest
 from temporalio.api.taskqueue.v1 import TaskQueue
-from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest, DescribeTaskQueueRequest
+from temporalio.api.workflowservice.v1 import (
+    DescribeNamespaceRequest,
+    DescribeTaskQueueRequest,
+    PollWorkflowTaskQueueRequest,
+)
 from temporalio.client import Client, WorkflowExecutionDescription
 from temporalio.service import RPCError, RPCStatusCode
 
@@ -17,6 +24,12 @@ _TIMEOUT = timedelta(seconds=3)
 # An idle worker's poll lasts a minute, and the server lists a poller for five.
 _POLL_IS_RECENT = timedelta(seconds=75)
 _DENIED = (RPCStatusCode.PERMISSION_DENIED, RPCStatusCode.UNIMPLEMENTED)
+_ACTIVITIES = TaskQueue(name=TASK_QUEUE), TaskQueueType.TASK_QUEUE_TYPE_ACTIVITY
+# It never has a task. A sticky queue has one partition, so whoever polls it is seen at once.
+_CLOCK = TaskQueue(name=f"{TASK_QUEUE}-clock", kind=TaskQueueKind.TASK_QUEUE_KIND_STICKY)
+_CLOCK_KEPT_SECONDS = 300
+# For each server: its time, and `time.monotonic()` then.
+_clocks: dict[str, tuple[datetime, float]] = {}
 
 
 async def identity(client: Client) -> str:
@@ -62,21 +75,48 @@ def by_hand(client: Client, missing: list[str]) -> str:
 
 
 async def workers(client: Client) -> list[str]:
-    since = datetime.now(UTC) - _POLL_IS_RECENT
-    return sorted(worker for worker, at in (await _last_polls(client)).items() if at > since)
+    polls = await _last_polls(client, *_ACTIVITIES)
+    if not polls:
+        return []
+    since = await _now(client) - _POLL_IS_RECENT
+    return sorted(worker for worker, at in polls.items() if at > since)
 
 
 async def recent_time(client: Client) -> datetime | None:
     """By Temporal's own clock. While a worker runs, it is at most about a minute ago."""
-    return max((await _last_polls(client)).values(), default=None)
+    return max((await _last_polls(client, *_ACTIVITIES)).values(), default=None)
 
 
-async def _last_polls(client: Client) -> dict[str, datetime]:
-    request = DescribeTaskQueueRequest(
-        namespace=client.namespace,
-        task_queue=TaskQueue(name=TASK_QUEUE),
-        task_queue_type=TaskQueueType.TASK_QUEUE_TYPE_ACTIVITY,
+async def _now(client: Client) -> datetime:
+    """By Temporal's clock, which stamps the polls. This machine's may be minutes off."""
+    server = client.service_client.config.target_host
+    if server not in _clocks or time.monotonic() - _clocks[server][1] > _CLOCK_KEPT_SECONDS:
+        _clocks[server] = await _read_clock(client), time.monotonic()
+    then, read_at = _clocks[server]
+    return then + timedelta(seconds=time.monotonic() - read_at)
+
+
+async def _read_clock(client: Client) -> datetime:
+    """No call tells the time, so this begins a poll and reads its stamp."""
+    poll = PollWorkflowTaskQueueRequest(namespace=client.namespace, task_queue=_CLOCK, identity=str(uuid4()))
+    polling = asyncio.create_task(
+        client.workflow_service.poll_workflow_task_queue(poll, timeout=2 * _TIMEOUT)
     )
+    try:
+        while True:
+            ended, _ = await asyncio.wait([polling], timeout=0.01)
+            polls = await _last_polls(client, _CLOCK, TaskQueueType.TASK_QUEUE_TYPE_WORKFLOW)
+            if poll.identity in polls:
+                return polls[poll.identity]
+            if ended:
+                polling.result()
+                raise RuntimeError("Temporal does not list its pollers.")
+    finally:
+        polling.cancel()
+
+
+async def _last_polls(client: Client, queue: TaskQueue, type: TaskQueueType.ValueType) -> dict[str, datetime]:
+    request = DescribeTaskQueueRequest(namespace=client.namespace, task_queue=queue, task_queue_type=type)
     pollers = (await client.workflow_service.describe_task_queue(request, timeout=_TIMEOUT)).pollers
     return {each.identity: each.last_access_time.ToDatetime(UTC) for each in pollers}
 

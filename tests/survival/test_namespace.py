@@ -1,5 +1,10 @@
 """One deployment to a Temporal namespace."""
 
+from datetime import datetime, timedelta
+
+import pytest
+
+from delivery import namespace
 from service.embedded.process import free_port
 from tests.support.workflows import Workflow
 
@@ -31,3 +36,18 @@ def test_a_restored_copy_takes_the_namespace_only_once_the_original_has_stopped(
     original.start("up", **copy)
     project.decide("accept", offer)
     project.until(offer, "active")
+
+
+@pytest.mark.parametrize("hours", [-1, 1])
+async def test_workers_are_judged_by_temporals_clock(stack, monkeypatch, hours):
+    class Skewed(datetime):
+        @classmethod
+        def now(cls, zone):
+            return datetime.now(zone) + timedelta(hours=hours)
+
+    monkeypatch.setattr(namespace, "datetime", Skewed)
+    client = await stack.temporal()
+
+    assert len(await namespace.workers(client)) == 1
+    monkeypatch.setattr(namespace, "_POLL_IS_RECENT", timedelta(minutes=-10))
+    assert await namespace.workers(client) == []
