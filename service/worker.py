@@ -7,9 +7,14 @@ from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
-from temporalio.client import Client
 from temporalio.common import WorkerDeploymentVersion
-from temporalio.worker import UnsandboxedWorkflowRunner, Worker, WorkerDeploymentConfig
+from temporalio.worker import (
+    FixedSizeSlotSupplier,
+    UnsandboxedWorkflowRunner,
+    Worker,
+    WorkerDeploymentConfig,
+    WorkerTuner,
+)
 
 from activities import git
 from activities.activating import Activator
@@ -27,8 +32,8 @@ from service import home
 from service.failure import Failure
 from service.lifetime import Part
 from service.settings import Settings
+from service.slots import Slots
 from service.wiring import Wiring
-from store.database import Database
 from store.queues import STOPS
 from workflows.claim import ClaimWorkflow
 from workflows.handoff import DirectStartWorkflow, HandoffWorkflow
@@ -46,9 +51,8 @@ def open_engine(settings: Settings) -> Engine:
     )
 
 
-def build_worker(
-    settings: Settings, client: Client, database: Database, activator: Activator, volume: Volume
-) -> Worker:
+def build_worker(wiring: Wiring, activator: Activator, volume: Volume, tuner: WorkerTuner) -> Worker:
+    settings, client, database = wiring.settings, wiring.client, wiring.database
     return Worker(
         client,
         task_queue=TASK_QUEUE,
@@ -69,9 +73,7 @@ def build_worker(
             WorkerDeploymentVersion("handoff", version("handoff")), use_worker_versioning=False
         ),
         max_cached_workflows=500,
-        # A call that hangs costs only a socket, so there is room for many projects' at once.
-        max_concurrent_activities=1000,
-        max_concurrent_workflow_tasks=32,
+        tuner=tuner,
         # How long a dead worker's workflows wait for it before another takes them.
         sticky_queue_schedule_to_start_timeout=timedelta(seconds=2),
         max_heartbeat_throttle_interval=timedelta(seconds=1),
@@ -87,12 +89,21 @@ async def run_worker(wiring: Wiring) -> None:
     volume = Volume(settings.repositories, settings.home)
     with suppress(TimeoutError):  # Most work needs no repository, so none waits for a folder that hangs.
         await asyncio.wait_for(in_time(volume.note_unless_replaced), _FIRST_LOOK_SECONDS)
+    # A call that hangs costs only a socket, so there is room for many projects' at once.
+    workflow_slots, activity_slots = Slots(32), Slots(1000)
+    tuner = WorkerTuner.create_composite(
+        workflow_supplier=workflow_slots,
+        activity_supplier=activity_slots,
+        local_activity_supplier=FixedSizeSlotSupplier(100),
+        nexus_supplier=FixedSizeSlotSupplier(1),
+    )
     async with (
         aclosing(open_engine(settings)) as engine,
         aclosing(Activator(wiring.database, engine)) as activator,
-        build_worker(settings, wiring.client, wiring.database, activator, volume),
+        build_worker(wiring, activator, volume, tuner),
     ):
         await wiring.stop.wait()
+        await asyncio.gather(workflow_slots.drain(), activity_slots.drain())
 
 
 def chores(wiring: Wiring) -> list[Part]:
