@@ -52,6 +52,8 @@ def unsettled(deployment, ledger):
 
 
 def unfollowed(deployment):
+    """Not among `violations`: a late delivery or the reconciler may unsettle this again for a moment."""
+
     async def running():
         listed = (await deployment.temporal()).list_workflows("ExecutionStatus = 'Running'")
         return {each.id async for each in listed}
@@ -75,7 +77,6 @@ def violations(deployment, ledger, engine):
     found, attempts = handoffs(deployment), activations(deployment)
     return [
         *unsettled(deployment, ledger),
-        *unfollowed(deployment),
         *_events(deployment, ledger, found, attempts),
         *_approvals(ledger, found),
         *_direct_starts(deployment, ledger, attempts),

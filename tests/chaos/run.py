@@ -25,7 +25,7 @@ class Run:
     ledger: Ledger
     engine: MoodyEngine
     faults: dict
-    # Clients that got a wrong answer or none, and processes that exited.
+    # Clients that got a wrong answer or none, processes that exited, and workflows that never settled.
     broken: list
     recovery_seconds: float
 
@@ -86,7 +86,8 @@ def run_chaos(deployment, handoffs, faults, seed, report=lambda line: None, long
             pool.shutdown(cancel_futures=True)
             raise
         done = time.monotonic()
-        _wait(settled, PATIENCE_SECONDS, every=0.5)
+        if not _wait(settled, PATIENCE_SECONDS, every=0.5):
+            broken += invariants.unfollowed(deployment)
         recovery_seconds = time.monotonic() - done
         saboteur.replace_the_dead()
     return Run(deployment, ledger, engine, dict(saboteur.struck), broken + saboteur.died, recovery_seconds)
@@ -94,5 +95,6 @@ def run_chaos(deployment, handoffs, faults, seed, report=lambda line: None, long
 
 def _wait(condition, seconds, every=0.02):
     deadline = time.monotonic() + seconds
-    while not condition() and time.monotonic() < deadline:
+    while not (holds := condition()) and time.monotonic() < deadline:
         time.sleep(every)
+    return holds

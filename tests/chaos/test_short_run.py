@@ -4,9 +4,11 @@ from types import SimpleNamespace
 
 import pytest
 
+from tests.chaos import invariants
 from tests.chaos.faults import FAULTS
 from tests.chaos.run import run_chaos
 from tests.support.git import git
+from tests.support.waiting import eventually
 from tests.support.workflows import Workflow
 
 DAMAGE = (
@@ -28,7 +30,8 @@ def test_nothing_is_lost_under_each_fault_and_the_check_notices_when_something_i
 
     damage_offers(expendable, run)
     damage_endings(expendable, run)
-    found = "\n".join(run.violations())
+    eventually(lambda: any("stray" in each for each in invariants.unfollowed(expendable)))
+    found = "\n".join([*run.violations(), *invariants.unfollowed(expendable)])
     assert [each for each in DAMAGE if each not in found] == []
 
 
