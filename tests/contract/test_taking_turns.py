@@ -16,6 +16,7 @@ from store.database import Database
 from store.queues import NOTIFICATIONS, STOPS
 from store.transaction import Change
 from tests.support.project import ASYNC, ok
+from tests.support.waiting import eventually
 from tests.support.workflows import Workflow
 
 
@@ -36,10 +37,12 @@ def priorities(project, handoff):
 
 def test_temporal_is_told_what_goes_first_and_whose_it_is(project):
     project.cover_backlog()
-    waiting, automatic = project.offer(), project.offer("arquiteto")
-    ok(project.decide("accept", waiting))
+    project.engine_answers(503)  # Only a second attempt goes through Temporal.
+    waiting, automatic = project.offer(), project.offer("arquiteto", headers=ASYNC)
+    ok(project.decide("accept", waiting, headers=ASYNC))
     for handoff in (waiting, automatic):
-        project.until(handoff, "active")
+        eventually(lambda handoff=handoff: priorities(project, handoff)[1:])
+    project.engine_answers(202)
 
     assert priorities(project, waiting) == [4, 2]
     assert priorities(project, automatic) == [2, 2]
