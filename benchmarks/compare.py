@@ -123,12 +123,13 @@ def _targets(ours: str, drivers: dict[str, Driver], loads: dict[str, Load]) -> I
     title, libraries = CONTENDERS[ours].title, ("dbos", "langgraph")
     for measure, rivals, quicker, within in (
         (OFFER_TO_ENGINE, ("stock",), 8, 0),
-        (OFFER_TO_ENGINE, ("tuned",), 2, 0),
-        (OFFER_TO_ENGINE, libraries, 0, 1.5),
+        (OFFER_TO_ENGINE, ("tuned",), 2.5, 0),
+        (OFFER_TO_ENGINE, libraries, 0, 0.9),
         (ACCEPT_TO_ENGINE, ("tuned",), 2, 0),
-        (ACCEPT_TO_ENGINE, libraries, 0, 1.5),
-        (OFFER_ANSWER, libraries, 2, 0),
+        (ACCEPT_TO_ENGINE, libraries, 0, 1),
+        (OFFER_ANSWER, libraries, 2.5, 0),
         (ACCEPT_ANSWER, libraries, 2, 0),
+        *((measure, ("handoff",), 0, 1.25) for measure in MEASURES if ours == "split"),
     ):
         if theirs := {name: median(drivers[name].seconds[measure]) for name in rivals if name in drivers}:
             best = min(theirs, key=theirs.__getitem__)
@@ -137,8 +138,13 @@ def _targets(ours: str, drivers: dict[str, Driver], loads: dict[str, Load]) -> I
                 yield report.at_least(f"{title}: {measure}, quicker than {rival}", 1 / ratio, quicker)
             else:
                 yield report.at_most(f"{title}: {measure}, as long as {rival}", ratio, within)
-    if "stock" in loads:
-        ratio = loads[ours].rate / loads["stock"].rate
-        yield report.at_least(f"{title}: rate, against {CONTENDERS['stock'].title}", ratio, 2.5)
+    for rivals, goal in ((("stock",), 2.5), (libraries, 1.25)):
+        if rates := {name: loads[name].rate for name in rivals if name in loads}:
+            best = max(rates, key=rates.__getitem__)
+            against = f"{title}: rate, against {CONTENDERS[best].title}"
+            yield report.at_least(against, loads[ours].rate / rates[best], goal)
+    if "floor" in loads:
+        ours_cpu, floors = (each.own_cpu + each.servers_cpu for each in (loads[ours], loads["floor"]))
+        yield report.at_most(f"{title}: CPU with its servers, against the floor", ours_cpu / floors, 2.5)
     if loads:
         yield report.at_most(f"{title}: memory under load", loads[ours].own_memory, MOST_MEBIBYTES, " MiB")

@@ -1,8 +1,6 @@
 """What five conditions add to an offer, against a rule with none in the same process."""
 
 import json
-import tempfile
-from pathlib import Path
 from statistics import median
 
 from benchmarks import report
@@ -30,12 +28,10 @@ _ITEMS = (3, 3000)
 
 async def run(options: Options) -> None:
     count = options.rounds * options.samples
-    with tempfile.TemporaryDirectory() as folder:
-        (pipeline := Path(folder, "pipeline.toml")).write_text(_PIPELINE)
-        async with running("handoff", pipeline=pipeline) as [system]:
-            driver = Driver(system)
-            rows = [await _measure(driver, items, count) for items in _ITEMS]
-            await driver.verify()
+    async with running("handoff", pipeline_text=_PIPELINE) as [system]:
+        driver = Driver(system)
+        rows = [await _measure(driver, items, count) for items in _ITEMS]
+        await driver.verify()
 
     report.section(
         "Conditions",

@@ -21,7 +21,9 @@ ACCEPT_ANSWER = "Answer to an async accept"
 MEASURES = (OFFER_TO_ENGINE, ACCEPT_TO_ENGINE, OFFER_ANSWER, ACCEPT_ANSWER)
 
 _ASYNC = {"Prefer": "respond-async"}
-_ACTIVE = "SELECT count(*) FROM activations WHERE handoff_id = ANY(%(ids)s::uuid[]) AND stage = 'active'"
+_ACTIVE = """
+SELECT count(*) FROM activations WHERE handoff_id = ANY(%(ids)s::uuid[]) AND stage IN ('active', 'completed')
+"""
 _REPOSITORIES = "SELECT count(*) FROM project_repositories"
 
 
@@ -60,10 +62,12 @@ class Driver:
         """Returns, once the agent is active, the moment at which the engine was told."""
         handoff = await self.offer(place, "arquiteto", "accepted")
         self._provisioned += 1
-        return await self._told(handoff)
+        return await self.told(handoff)
 
-    async def offer(self, place: Place, to: str = "staff", expected: str = "offered") -> dict[str, Any]:
-        body = {"projectId": str(place.project), "fromAgent": "po", "toAgent": to}
+    async def offer(
+        self, place: Place, to: str = "staff", expected: str = "offered", **more: object
+    ) -> dict[str, Any]:
+        body = {"projectId": str(place.project), "fromAgent": "po", "toAgent": to, **more}
         return await self._post(
             f"/internal/sessions/{place.session}/handoffs", self.as_engine, body, expected
         )
@@ -74,7 +78,7 @@ class Driver:
         headers, began = self.as_engine | _ASYNC, time.monotonic()
         handoff = await self._post(f"/internal/sessions/{place.session}/handoffs", headers, body, "accepted")
         took = time.monotonic() - began
-        await self._told(handoff)
+        await self.told(handoff)
         return took
 
     async def accept(self, handoff: dict[str, Any], waits: bool = True) -> float:
@@ -83,8 +87,14 @@ class Driver:
         headers = self.as_user if waits else self.as_user | _ASYNC
         handoff = await self._post(path, headers, None, "accepted")
         answered = time.monotonic()
-        told = await self._told(handoff)
+        told = await self.told(handoff)
         return told if waits else answered
+
+    async def complete(self, handoff: dict[str, Any], output: object) -> None:
+        path = "/internal/sessions/{sessionId}/activations/{activationId}/complete".format_map(handoff)
+        body = {"projectId": handoff["projectId"], "output": output}
+        async with self.system.http.post(path, json=body, headers=self.as_engine, raise_for_status=True):
+            pass
 
     async def verify(self) -> None:
         """Each accepted handoff is active after one engine call, and each automatic one has a repository."""
@@ -97,7 +107,7 @@ class Driver:
                 f"{sorted(calls)} engine calls each, with {repositories} of {self._provisioned} repositories."
             )
 
-    async def _told(self, handoff: dict[str, Any]) -> float:
+    async def told(self, handoff: dict[str, Any]) -> float:
         async def is_active() -> bool:
             return await self.system.sql(_ACTIVE, ids=[handoff["id"]]) == [(1,)]
 

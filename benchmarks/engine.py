@@ -1,5 +1,6 @@
 """The recording engine. It runs on the load generator's event loop, so the two share a clock."""
 
+import asyncio
 import time
 from collections import defaultdict
 from collections.abc import AsyncIterator
@@ -17,6 +18,7 @@ class Engine:
         # When it was told to start each handoff.
         self.told: defaultdict[str, list[float]] = defaultdict(list)
         self.refuses: set[str] = set()
+        self.hangs: set[str] = set()
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator["Engine"]:
@@ -34,4 +36,6 @@ class Engine:
             return web.Response()
         handoff_id = (await request.json()).get("handoffId")
         self.told[handoff_id].append(time.monotonic())
+        if handoff_id in self.hangs:
+            await asyncio.sleep(2)
         return web.Response(status=422 if handoff_id in self.refuses else 202)

@@ -97,12 +97,8 @@ class Processes:
     @asynccontextmanager
     async def serving(self, commands: Iterable[Sequence[str]]) -> AsyncIterator[None]:
         try:
-            with (self.folder / "log").open("ab") as log:
-                for command in commands:
-                    self.own.append(
-                        subprocess.Popen(command, cwd=ROOT, env=self.environment, stdout=log, stderr=log)
-                    )
-            async with aiohttp.ClientSession(self.url) as self.http:
+            self._spawn(commands)
+            async with aiohttp.ClientSession(self.url, connector=aiohttp.TCPConnector(limit=0)) as self.http:
                 await until(self._is_ready, f"{self.url}/readyz")
                 yield
         finally:
@@ -114,6 +110,21 @@ class Processes:
                     await asyncio.to_thread(process.wait, 30)
                 process.kill()
                 process.wait()
+
+    async def kill_and_restart(self) -> None:
+        killed, self.own = self.own, []
+        for process in killed:
+            process.kill()
+            process.wait()
+        self._spawn(process.args for process in killed)
+        await until(self._is_ready, f"{self.url}/readyz")
+
+    def _spawn(self, commands: Iterable[Any]) -> None:
+        with (self.folder / "log").open("ab") as log:
+            self.own += (
+                subprocess.Popen(each, cwd=ROOT, env=self.environment, stdout=log, stderr=log)
+                for each in commands
+            )
 
     async def _is_ready(self) -> bool:
         if any(process.poll() is not None for process in self.own):
@@ -207,10 +218,13 @@ def _mebibytes(processes: Iterable[subprocess.Popen[bytes]]) -> float:
 
 
 @asynccontextmanager
-async def running(*names: str, **settings: Any) -> AsyncIterator[list[System]]:
+async def running(*names: str, pipeline_text: str = "", **settings: Any) -> AsyncIterator[list[System]]:
     async with AsyncExitStack() as exits:
         engine = await exits.enter_async_context(Engine().running())
         folders = [Path(exits.enter_context(tempfile.TemporaryDirectory(prefix="bench-"))) for _ in names]
+        if pipeline_text:
+            settings["pipeline"] = folders[0] / "pipeline.toml"
+            settings["pipeline"].write_text(pipeline_text)
         systems = [
             System(folder, name, engine, **settings) for folder, name in zip(folders, names, strict=True)
         ]

@@ -7,6 +7,7 @@ from fastapi import APIRouter
 
 from api.access import HandoffId, SessionDeveloper, SessionId
 from api.engines import Engine
+from api.routes.engine import complete_activation
 from benchmarks.peers.steps import Accept
 from domain.handoffs import Address, Handoff, OfferAnswer
 from domain.offers import AgentOffer, Offer
@@ -35,4 +36,6 @@ def routes_to(peer: Peer) -> APIRouter:
         accept = Accept(address=address, user_id=user.id, waits=user.waits)
         return await peer.accept(handoff_workflow_id(handoff_id), accept)
 
+    # A report is a plain transaction, with nothing to orchestrate.
+    router.post("/internal/sessions/{sessionId}/activations/{activationId}/complete")(complete_activation)
     return router
