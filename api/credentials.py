@@ -12,13 +12,13 @@ import jwt
 import structlog
 from pydantic import ValidationError
 
+from api.minting import SECRET_ALGORITHM, mint
 from api.provider_keys import ProviderKeys, UnknownKey
 from domain.errors import Unauthenticated
 from domain.wire import USER_ID
 
 log = structlog.get_logger()
 
-_SECRET_ALGORITHM = "HS256"
 _CLOCK_LEEWAY_SECONDS = 60
 # Anyone can send a bad token, so each cause is logged only this often.
 _LOG_EVERY_SECONDS = 60
@@ -58,11 +58,11 @@ class SignIns:
 
     def issue(self, purpose: Purpose, user_id: str, seconds: int, lock: str | None = None) -> str:
         claims = {"sub": user_id, "exp": int(time.time()) + seconds, "jti": uuid4().hex, "lock": lock}
-        return jwt.encode(claims, self._key(purpose), _SECRET_ALGORITHM)
+        return jwt.encode(claims, self._key(purpose), SECRET_ALGORITHM)
 
     def verify(self, purpose: Purpose, token: str) -> Person:
         try:
-            claims = jwt.decode(token, self._key(purpose), algorithms=[_SECRET_ALGORITHM])
+            claims = jwt.decode(token, self._key(purpose), algorithms=[SECRET_ALGORITHM])
         except jwt.ExpiredSignatureError:
             raise Unauthenticated(f"This sign-in {purpose} has expired.") from None
         except (jwt.PyJWTError, UnicodeError):
@@ -95,14 +95,11 @@ class UserTokens:
 
     def issue(self, user_id: str, seconds: int) -> str:
         assert self.secret
-        claims = {"sub": user_id, "exp": int(time.time()) + seconds, "iss": self.issuer, "aud": self.audience}
-        return jwt.encode(
-            {name: value for name, value in claims.items() if value}, self.secret, _SECRET_ALGORITHM
-        )
+        return mint(self.secret, user_id, seconds, self.issuer, self.audience)
 
     @property
     def _algorithm(self) -> str:
-        return _SECRET_ALGORITHM if self.secret else self.jwks_algorithm
+        return SECRET_ALGORITHM if self.secret else self.jwks_algorithm
 
     async def verify(self, token: str) -> Person:
         try:

@@ -1,20 +1,14 @@
-"""A small client of the HTTP API, for the commands that use it from outside."""
+"""An asynchronous client of the HTTP API, for the demo and the MCP server."""
 
 from typing import Any, Self
 
 import aiohttp
 
 from activities.outbound import Remote
-from service.failure import Failure
+from cli.answers import Json, Refused, Unanswered, answer_of
 from service.settings import Settings
 
-Json = dict[str, Any]
-
-
-class Refused(Failure):
-    def __init__(self, problem: Json) -> None:
-        super().__init__(f"{problem['message']} ({problem['reason']})")
-        self.problem = problem
+__all__ = ["ApiClient", "Json", "Refused"]
 
 
 class ApiClient:
@@ -45,13 +39,6 @@ class ApiClient:
     async def _request(self, method: str, path: str, **options: Any) -> Any:
         try:
             async with self._remote.request(method, path, **options) as response:
-                answer = await response.json()
-        except aiohttp.ContentTypeError as error:
-            raise Failure(f"{self._url} answered HTTP {error.status}, and not as Handoff does.") from None
+                return answer_of(self._url, response.status, await response.read())
         except (aiohttp.ClientError, TimeoutError):
-            raise Failure(f"Handoff does not answer at {self._url}. Start it, or set HANDOFF_URL.") from None
-        if response.ok:
-            return answer
-        if isinstance(answer, dict) and {"reason", "message"} <= answer.keys():
-            raise Refused(answer)
-        raise Failure(f"{self._url} answered HTTP {response.status}, and not as Handoff does.")
+            raise Unanswered(self._url) from None

@@ -9,7 +9,9 @@ import typer
 
 from cli import operations, pipeline
 from cli.mcp import commands as mcp
+from cli.setup import commands as setup
 from cli.terminal import commands as terminal
+from cli.terminal import records, teams
 from service.failure import Failure
 
 app = typer.Typer(
@@ -20,8 +22,25 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.add_typer(pipeline.app, name="pipeline")
-for group in (terminal, operations, mcp):
+for group in (setup, terminal, teams, records, operations, mcp):
     app.add_typer(group.app)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"handoff {version('handoff')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
 
 
 @app.command()
@@ -104,9 +123,8 @@ def token(
 ) -> None:
     """Print a JWT for USER."""
     from service import tokens
-    from service.home import load_settings
 
-    print(tokens.issue(load_settings(), tokens.checked_user(user), round(hours * 3600)))
+    print(tokens.issue_at_a_glance(tokens.checked_user(user), round(hours * 3600)))
 
 
 @app.command()

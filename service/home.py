@@ -1,18 +1,24 @@
-"""HANDOFF_HOME: the secrets made at first start, and where the running `handoff up` has its parts."""
+"""HANDOFF_HOME: the secrets made at first start, and where the running `handoff up` has its parts.
+
+Terminal commands load this, so it imports the settings and their library only where it needs them.
+"""
 
 import json
 import os
+import re
 import secrets
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from filelock import FileLock, Timeout
+from platformdirs import user_data_path
 
 from service.failure import Failure
-from service.settings import Settings, from_environment
+
+if TYPE_CHECKING:
+    from service.settings import Settings
 
 _SECRETS = "secrets.json"
 _RUNNING = "running.json"
@@ -24,24 +30,46 @@ _RUNNING_NAMES = _RUNNING_PATHS | {
 _MADE_AT_FIRST_START = ("service_token", "jwt_secret", "signal_secret", "postgres_password")
 
 
-def load_settings() -> Settings:
+def load_settings() -> "Settings":
     """The environment, with the home's values for whatever it leaves unset."""
+    from service.settings import from_environment
+
     settings = from_environment()
-    if (settings.home / _SECRETS).exists():
-        with suppress(Failure, OSError):  # Reading a home that is not ours to change exposes nothing more.
-            make_private(settings.home)
-    kept = _read(settings.home / _SECRETS) | _read(settings.home / _RUNNING)
+    kept = _kept_in(settings.home)
     return completed(settings, kept | {name: Path(kept[name]) for name in _RUNNING_PATHS if name in kept})
 
 
-def completed(settings: Settings, defaults: dict[str, Any]) -> Settings:
-    unset = Settings.model_fields.keys() - settings.model_fields_set
+def glance() -> dict[str, Any]:
+    """The same values, with no defaults and unchecked. Leave any that is not plain to `load_settings`."""
+    given = {
+        name.lower().removeprefix("handoff_"): value.strip()
+        for name, value in os.environ.items()
+        if value and name.lower().startswith("handoff_")
+    }
+    return _kept_in(Path(given.get("home") or user_data_path("handoff")).expanduser()) | given
+
+
+def public_url(glanced: dict[str, Any]) -> str:
+    url: str = glanced.get("url") or f"http://{glanced.get('host', '127.0.0.1')}:{glanced.get('port', 8400)}"
+    plain = re.fullmatch(r"https?://(?!0)[\w.-]+(?::([1-9]\d*))?(/[\w./-]*)?", url, re.ASCII)
+    return url.rstrip("/") if plain and int(plain[1] or 0) < 2**16 else load_settings().public_url
+
+
+def _kept_in(home: Path) -> dict[str, Any]:
+    if (home / _SECRETS).exists():
+        with suppress(Failure, OSError):  # Reading a home that is not ours to change exposes nothing more.
+            make_private(home)
+    return _read(home / _SECRETS) | _read(home / _RUNNING)
+
+
+def completed(settings: "Settings", defaults: dict[str, Any]) -> "Settings":
+    unset = type(settings).model_fields.keys() - settings.model_fields_set
     if settings.jwks_url:
         unset -= {"jwt_secret"}
     return settings.model_copy(update={name: value for name, value in defaults.items() if name in unset})
 
 
-def admins(settings: Settings) -> frozenset[str] | None:
+def admins(settings: "Settings") -> frozenset[str] | None:
     """Who may create a workspace. None is anyone: only the operator has the home's secret."""
     if settings.jwt_secret and settings.jwt_secret == _read(settings.home / _SECRETS).get("jwt_secret"):
         return None
@@ -66,6 +94,8 @@ def make_private(home: Path) -> None:
 @contextmanager
 def locked(home: Path) -> Iterator[None]:
     """Two servers on one data folder would damage each other."""
+    from filelock import FileLock, Timeout
+
     make_private(home)
     try:
         lock = FileLock(home / "lock", mode=0o600).acquire(blocking=False)
@@ -87,7 +117,7 @@ def ensure_secrets(home: Path) -> dict[str, Any]:
     return kept | missing
 
 
-def note_running(settings: Settings) -> None:
+def note_running(settings: "Settings") -> None:
     """So that other commands on this home find the parts with no setting of their own."""
     _write(
         settings.home / _RUNNING, settings.model_dump(mode="json", include=_RUNNING_NAMES, exclude_none=True)

@@ -4,11 +4,12 @@ from typing import Annotated
 
 import typer
 
+from cli.terminal.options import AsJson
+
 app = typer.Typer()
 
 Id = Annotated[str, typer.Argument(metavar="ID", help="A handoff's id, or a unique prefix of it.")]
 Note = Annotated[str | None, typer.Option(help="Recorded with the decision.")]
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, as the HTTP API gives it.")]
 
 
 @app.command()

@@ -1,0 +1,1 @@
+"""`handoff init`."""
