@@ -1,7 +1,10 @@
 """Every command that runs to an end, from its launch to its exit."""
 
 import asyncio
+import json
+import sys
 from subprocess import DEVNULL, PIPE, STDOUT
+from typing import Any
 from uuid import uuid4
 
 from typer.main import get_group
@@ -11,23 +14,37 @@ from benchmarks.wide.scene import Scene
 from cli.main import app
 from service.failure import Failure
 
+# What no command written in Python can go below.
+_BARE = """
+import sys
+from urllib.request import ProxyHandler, build_opener
+build_opener(ProxyHandler({})).open(sys.argv[1]).read()
+"""
+
 
 async def tour(scene: Scene) -> None:
     system, user, unique = scene.system, scene.driver.user, f"copy_{uuid4().hex}"
     token = scene.driver.as_user["Authorization"].removeprefix("Bearer ")
 
-    async def handoff(command: str, *arguments: object, **variables: str) -> None:
+    (folder := system.folder / f"{unique}_folder").mkdir()
+
+    async def run(name: str, *words: object, **variables: str) -> bytes:
         environment = system.environment | {"HANDOFF_TOKEN": token} | variables
-        words = [*command.split(), *map(str, arguments)]
-        async with scene.timing(f"`handoff {command}`"):
+        async with scene.timing(name):
             process = await asyncio.create_subprocess_exec(
-                HANDOFF, *words, env=environment, stdin=DEVNULL, stdout=PIPE, stderr=STDOUT
+                *map(str, words), cwd=folder, env=environment, stdin=DEVNULL, stdout=PIPE, stderr=STDOUT
             )
             output, _ = await process.communicate()
         if process.returncode:
-            raise Failure(f"`handoff {command}` failed:\n{output.decode()}")
+            raise Failure(f"{name} failed:\n{output.decode()}")
+        return output
 
-    for command in ("--help", "migrate", "pipeline show", "inbox", "doctor"):
+    async def handoff(command: str, *arguments: object, **variables: str) -> Any:
+        output = await run(f"`handoff {command}`", HANDOFF, *command.split(), *arguments, **variables)
+        return json.loads(output) if "--json" in arguments else None
+
+    await run("Bare Python, one request", sys.executable, "-c", _BARE, f"{system.url}/healthz")
+    for command in ("--help", "--version", "migrate", "pipeline show", "inbox", "doctor", "list"):
         await handoff(command)
     await handoff("pipeline check", ROOT / "domain/default_pipeline.toml")
     await handoff("token", user)
@@ -41,6 +58,25 @@ async def tour(scene: Scene) -> None:
     await handoff("stop", (await scene.active())["id"][:8])
     # With its input closed, the server starts and ends.
     await handoff("mcp", "--project", scene.place.project, "--session", scene.place.session, "--agent", "po")
+
+    here, team = f"--project={scene.place.project}", f"--workspace={scene.workspace}"
+    for command in ("workspace list", "project list"):
+        await handoff(command)
+    await handoff("init", "--user", unique)
+    await handoff("workspace create", unique)
+    await handoff("project create", unique, team)
+    await handoff("project delete", unique, "--confirm", unique)
+    await handoff("member set", unique, "viewer", team)
+    await handoff("member list", team)
+    await handoff("member remove", unique, team)
+    await handoff("key create", unique, here)
+    await handoff("key list", here)
+    await handoff("key revoke", unique, here)
+    session = (await handoff("session open", unique, here, "--json"))["id"]
+    await handoff("session list", here)
+    await handoff("offer", "staff", here, "--session", session)
+    await handoff("session close", unique, here)
+    await handoff("audit export", team, "--since=1h")
 
     await handoff("backup", system.folder / unique)
     await system.sql(f"CREATE DATABASE {unique}")

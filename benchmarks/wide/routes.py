@@ -23,7 +23,8 @@ _SHORT = {_IS: "IS", _H: "H", _S: "S", _P: "P", _W: "W", _A: "A"}
 _READS = (
     *("/", "/console/static/{name}", "/healthz", "/readyz", "/metrics", "/openapi.json", "/agents"),
     *("/projects", "/handoffs", "/handoffs?state=offered", "/handoffs?state=failed"),
-    "/handoffs?idPrefix={prefix}",
+    *("/handoffs?idPrefix={prefix}", "/handoffs?q=library", "/handoffs?needsAttention=true&order=newest"),
+    *("/me", "/workspaces", _W + "/members", _W + "/audit", _P + "/members", _P + "/engine-keys"),
     *(_P + rest for rest in ("", "/coverage", "/sessions", "/git/repository", "/git/bootstrap")),
     *(_S + rest for rest in ("", "/handoffs", "/activations", "/events", "/events?afterSeq={late}")),
     *(_H, _H + "?waitFor=decided"),
@@ -58,12 +59,14 @@ class _Client:
         }
 
     async def __call__(
-        self, method: str, template: str, body: Any = None, *, case: str = "", **ids: object
+        self, method: str, template: str, body: Any = None, *, case: str = "", key: str = "", **ids: object
     ) -> Any:
         ids = self.ids | ids
         if method == "POST" and template.startswith(_IS):
             body = {"projectId": str(ids["projectId"]), **(body or {})}
         path, http, headers = template.format_map(ids), self._scene.system.http, self._headers
+        if key:
+            headers = {"X-Service-Token": key}
         if path == _LOGIN:
             headers = {"Origin": headers["Origin"], "Cookie": self._cookie}
         async with (
@@ -84,6 +87,7 @@ async def tour(scene: Scene) -> None:
     await _handoffs(call, scene)
     await _endings(call, scene)
     await _administration(call, scene)
+    await _keys(call)
     for template in _READS:
         await call("GET", template)
     await call("GET", _S + "/events/stream", case="to its first event")
@@ -137,12 +141,21 @@ async def _administration(call: _Client, scene: Scene) -> None:
     await call("POST", _P + "/git/local/repository", projectId=one)
     await call("POST", _P + "/git/{provider}/repository/adopt", {"externalId": "acme/loans"}, projectId=other)
     await call("DELETE", _P + "/git/repository", projectId=other)
+    await call("DELETE", _P + "?confirm=Another", projectId=one)
     for template in (_W + "/members/{userId}", _P + "/members/{userId}", _P + "/git/connections/{provider}"):
         await call("PUT", template, {"role": "viewer"})
         await call("DELETE", template)
     link = tokens.login_link(scene.system.settings, scene.driver.user, 60)
     await call("POST", _LOGIN, {"token": link.rpartition("=")[2]})
     await call("DELETE", _LOGIN)
+
+
+async def _keys(call: _Client) -> None:
+    made = await call("POST", _P + "/engine-keys", {"name": "A key"})
+    for template in ("/internal/sessions", "/internal/projects/{projectId}/sessions"):
+        session = await call("POST", template, {"key": "ticket-1"}, key=made["key"])
+        await call("POST", _IS + "/close", key=made["key"], sessionId=session["id"])
+    await call("DELETE", _P + "/engine-keys/{keyId}", keyId=made["id"])
 
 
 def _expect_active(answer: dict[str, Any]) -> None:
@@ -157,4 +170,5 @@ async def untimed(scene: Scene) -> set[str]:
     for route in (*console.router.routes, *signing_in.router.routes, *files.router.routes):
         assert isinstance(route, APIRoute) and route.methods
         served |= {_name(method, route.path) for method in route.methods - {"HEAD"}}
-    return {name.strip("`") for name in served if not any(each.startswith(name) for each in scene.seconds)}
+    timed = {each.split("`")[1].partition("?")[0] for each in scene.seconds}
+    return {name.strip("`") for name in served if name.strip("`") not in timed}
