@@ -5,6 +5,10 @@ RUN python -m venv /opt/handoff \
     && /opt/handoff/bin/pip install --no-cache-dir --constraint constraints.txt .
 
 FROM python:3.11-slim
+# The API serves repositories through git.
+RUN apt-get update \
+    && apt-get install --yes --no-install-recommends git \
+    && rm -rf /var/lib/apt/lists/*
 # A new volume takes its owner from the folder that it is mounted on.
 RUN useradd --uid 10001 --user-group --home-dir /var/lib/handoff handoff \
     && install --directory --owner handoff --group handoff \

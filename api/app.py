@@ -11,6 +11,8 @@ from api import errors, openapi
 from api.body_limit import BodyLimit
 from api.console import files, signing_in
 from api.console import routes as console
+from api.git_http import routes as git_http
+from api.git_http.places import Places
 from api.routes import (
     activations,
     agents,
@@ -39,10 +41,11 @@ def create_app(services: Services) -> FastAPI:
     )
     app.state.services = services
     app.state.stream_readers = asyncio.Semaphore(events.STREAM_READERS)
+    app.state.git_places = Places()
     errors.install(app)
     for routes in (engine, handoffs, activations, events, sessions, projects, agents, git, execution, health):
         app.include_router(routes.router)
-    for routes in (audit, console, signing_in, files):
+    for routes in (audit, git_http, console, signing_in, files):
         app.include_router(routes.router)
     app.add_middleware(BodyLimit)
     if services.cors_origins:

@@ -7,6 +7,7 @@ from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from domain.repositories import GIT_PATH
 from domain.wire import MAX_REQUEST_BYTES
 
 
@@ -15,6 +16,8 @@ class BodyLimit:
         self._app = app
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["path"].startswith(GIT_PATH):  # Those are streamed to git, which has limits of its own.
+            return await self._app(scope, receive, send)
         received = 0
 
         async def receive_within_limit() -> Message:
@@ -27,4 +30,4 @@ class BodyLimit:
                 raise HTTPException(413)
             return message
 
-        await self._app(scope, receive_within_limit, send)
+        return await self._app(scope, receive_within_limit, send)

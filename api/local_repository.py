@@ -1,4 +1,4 @@
-"""The program that `api.adoption` runs. It imports nothing else of Handoff's, so that it starts quickly."""
+"""The program that `api.adoption` runs. It imports little else of Handoff's, so that it starts quickly."""
 
 import json
 import os
@@ -9,20 +9,18 @@ from urllib.parse import unquote
 import pygit2
 from pygit2.enums import RepositoryOpenFlag
 
+from api.git_folders import Unfit, git_dir_of, inside
+
 _BRANCHES_NAMED = 10
-
-
-class Unfit(Exception):
-    """With the arguments of a `NotAdoptable`."""
 
 
 def _locate(typed: str, default_branch: str | None, adopt_dir: str, repos_dir: str) -> dict[str, str]:
     root = Path(os.path.realpath(adopt_dir))
     try:
-        path = _inside(root, unquote(typed[7:]) if typed.startswith("file://") else typed)
+        path = inside(root, unquote(typed[7:]) if typed.startswith("file://") else typed)
         if path.parent == Path(os.path.realpath(repos_dir)):
             raise Unfit("is a repository that Handoff made for another project")
-        git_dir = _git_dir(path)
+        git_dir = git_dir_of(path)
         repository = pygit2.Repository(
             str(git_dir), RepositoryOpenFlag.NO_SEARCH | RepositoryOpenFlag.NO_DOTGIT
         )
@@ -32,39 +30,6 @@ def _locate(typed: str, default_branch: str | None, adopt_dir: str, repos_dir: s
     except (pygit2.GitError, KeyError, ValueError, OSError) as error:
         raise Unfit(_why_unreadable(error)) from None
     return {"external_id": str(path.relative_to(root)), "url": path.as_uri(), "default_branch": branch}
-
-
-def _inside(root: Path, name: str) -> Path:
-    path = Path(os.path.realpath(root / name))
-    # Before any other cause, so that the answer tells nothing of what lies outside the folder.
-    if root not in path.parents:
-        raise Unfit("must name a git repository inside HANDOFF_ADOPT_DIR")
-    return path
-
-
-def _git_dir(path: Path) -> Path:
-    if not path.exists():
-        raise Unfit("does not exist in HANDOFF_ADOPT_DIR")
-    git_dir = path / ".git" if os.path.lexists(path / ".git") else path
-    if git_dir != path and (git_dir.is_symlink() or not git_dir.is_dir()):
-        raise Unfit("keeps its git data elsewhere, as a linked worktree does: adopt the main repository")
-    if _reaches_outside(git_dir):
-        raise Unfit("the repository must be whole in its own folder, with no links out or alternates")
-    if not (git_dir / "HEAD").is_file():
-        raise Unfit("is not a git repository")
-    return git_dir
-
-
-def _reaches_outside(git_dir: Path) -> bool:
-    if (git_dir / "commondir").exists() or (git_dir / "objects/info/alternates").exists():
-        return True
-    # A working copy's hooks are commonly links to its own files, and no clone reads them.
-    links = (each for each in git_dir.rglob("*") if each.is_symlink())
-    return any(
-        not link.is_relative_to(git_dir / "hooks")
-        and not Path(os.path.realpath(link)).is_relative_to(git_dir)
-        for link in links
-    )
 
 
 def _default_branch(repository: pygit2.Repository, given: str | None) -> str:

@@ -18,10 +18,15 @@ def require_own_page(request: Request) -> None:
 
 
 def require_trusted_sender(request: Request) -> None:
-    """For a bearer token, which an identity proxy adds to whatever the browser sends, forged or not."""
-    from_browser = "origin" in request.headers or "sec-fetch-site" in request.headers
-    if request.method not in _READS and from_browser and not _is_own(request) and not _is_let_in(request):
+    """For what goes with all that a browser sends, forged or not: a proxy's token, or a kept password."""
+    if request.method in _READS or not is_from_browser(request):
+        return
+    if not _is_own(request) and not _is_let_in(request):
         raise _refused("A page of another origin sent this. To let it in, name it in HANDOFF_CORS_ORIGINS.")
+
+
+def is_from_browser(request: Request) -> bool:
+    return "origin" in request.headers or "sec-fetch-site" in request.headers
 
 
 def _is_own(request: Request) -> bool:

@@ -1,17 +1,20 @@
 """A project's git repository and how it came to be."""
 
 import re
+from collections.abc import Mapping
 from datetime import datetime
 from enum import StrEnum
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, Self
 from uuid import UUID
 
-from pydantic import AfterValidator, StringConstraints
+from pydantic import AfterValidator, Field, StringConstraints
 
 from domain.errors import InvalidInput
 from domain.wire import MAX_ID_LENGTH, Wire
 
 DEFAULT_BRANCH = "main"
+# Under the API's address.
+GIT_PATH = "/git/"
 MAX_PROVISION_FAILURES = 5
 BOOTSTRAP_STEPS = (
     "create_repo",
@@ -62,9 +65,16 @@ class Location(Wire):
 
 class Repository(Location):
     project_id: UUID
+    clone_url: str = Field(description="What to give `git clone`, on any machine.")
     origin: Literal["created", "adopted"]
     provisioned_by: str
     created_at: datetime
+
+    @classmethod
+    def served_at(cls, public_url: str, stored: Mapping[str, Any]) -> Self:
+        """The address is not stored, so it follows the deployment's."""
+        ours = f"{public_url}{GIT_PATH}{stored['project_id']}.git"
+        return cls(**stored, clone_url=ours if stored["provider"] == Provider.LOCAL else stored["url"])
 
 
 class Bootstrap(Wire):

@@ -7,6 +7,7 @@ from datetime import timedelta
 
 from activities.volume import Volume
 from operations import parts, settings_check, work
+from operations.git_check import repositories_over_http
 from operations.report import Finding, Findings, Level, problem, skipped
 from service import connections
 from service.failure import Failure
@@ -34,6 +35,7 @@ async def examine(stuck_after: timedelta) -> Findings:
         **temporal,
         "Engine": engine,
         "Repositories": folder + stored.pop("Repositories", []),
+        "Git": await _guarded(repositories_over_http(settings)),
         **stored,
     }
 

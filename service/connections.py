@@ -30,6 +30,7 @@ def open_database(settings: Settings) -> Database:
         pipeline_file.load(settings.pipeline),
         size=settings.database_connections,
         notifies=settings.webhook_url is not None,
+        public_url=settings.public_url,
     )
 
 

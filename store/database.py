@@ -56,7 +56,9 @@ class DatabaseFault(Exception):
 
 
 class Database:
-    def __init__(self, url: str, pipeline: Pipeline, *, size: int = 8, notifies: bool = False) -> None:
+    def __init__(
+        self, url: str, pipeline: Pipeline, *, size: int = 8, notifies: bool = False, public_url: str = ""
+    ) -> None:
         self.url = url
         self.pipeline = pipeline
         # Each is called on the event loop with every transaction that has committed.
@@ -64,6 +66,7 @@ class Database:
         # How long the calling task may queue for a busy lock, if less than for the rest of its work.
         self.queue_seconds: Callable[[], float | None] = lambda: None
         self._notifies = notifies
+        self._public_url = public_url
         self._writing = serving_pool(url, size)
         self._reading = self._writing.execution_options(isolation_level="AUTOCOMMIT")
         self._threads = Threads(size, "database")
@@ -137,7 +140,7 @@ class Database:
         self, engine: Engine, work: Callable[[Tx], T], waiter: Waiter, *, may_reconnect: bool = True
     ) -> tuple[Tx, T]:
         with engine.connect() as connection:
-            tx = Tx(connection, self.pipeline, self._notifies, waiter)
+            tx = Tx(connection, self.pipeline, self._notifies, waiter, self._public_url)
             try:
                 self._check_schema(tx)
                 result = work(tx)

@@ -163,7 +163,12 @@ def lock_work(tx: Tx, workflow_id: str) -> Work:
 def to_start(tx: Tx, workflow_id: str) -> tuple[Work, Any, Repository | None, timedelta]:
     """With the context, the project's repository and how long its call is still held, on the same trip."""
     found, (*_, context, repository, held) = _work(tx, _TO_START, workflow_id)
-    return found, context, repository and Repository(**repository), max(held or timedelta(), timedelta())
+    return (
+        found,
+        context,
+        repository and Repository.served_at(tx.public_url, repository),
+        max(held or timedelta(), timedelta()),
+    )
 
 
 def _work(tx: Tx, queries: dict[bool, Any], workflow_id: str) -> tuple[Work, Row]:

@@ -35,7 +35,7 @@ def some_made(tx: Tx) -> list[str]:
 
 def get(tx: Tx, project_id: UUID) -> Repository | None:
     row = tx.first(_GET, project=project_id)
-    return Repository(**row._asdict()) if row else None
+    return Repository.served_at(tx.public_url, row._asdict()) if row else None
 
 
 def add(
@@ -43,12 +43,12 @@ def add(
 ) -> Repository | None:
     """None if the project has a repository, or another project has this local one."""
     row = tx.first(_ADD, project_id=project_id, origin=origin, provisioned_by=user_id, **vars(location))
-    return Repository(**row._asdict()) if row else None
+    return Repository.served_at(tx.public_url, row._asdict()) if row else None
 
 
 def set_branch(tx: Tx, project_id: UUID, branch: str) -> Repository:
     change = update(project_repositories).filter_by(project_id=project_id).values(default_branch=branch)
-    return Repository(**tx.one(change.returning(project_repositories))._asdict())
+    return Repository.served_at(tx.public_url, tx.one(change.returning(project_repositories))._asdict())
 
 
 def note_attempt(tx: Tx, project_id: UUID, status: str, steps: list[str], error: str | None) -> None:

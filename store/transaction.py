@@ -76,6 +76,8 @@ class Tx:
     notifies: bool = False
     # With none, it waits for a lock as long as that takes.
     waiter: Waiter | None = None
+    # Where others reach the API.
+    public_url: str = ""
     changes: dict[str, Change] = field(default_factory=dict)
     observations: list[Observation] = field(default_factory=list)
     _locked: set[UUID] = field(default_factory=set)

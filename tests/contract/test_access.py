@@ -58,6 +58,9 @@ NEEDED = {
     f"POST {P}/git/{{provider}}/repository/adopt": "maintainer",
     **{f"{method} {P}/git/connections/{{provider}}": "maintainer" for method in ("PUT", "DELETE")},
     f"POST {P}/execution/activate": "maintainer",
+    "GET /git/{projectId}.git/info/refs": "viewer",
+    "POST /git/{projectId}.git/git-upload-pack": "viewer",
+    "POST /git/{projectId}.git/git-receive-pack": "developer",
 }
 
 

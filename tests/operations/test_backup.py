@@ -2,6 +2,7 @@ import json
 import os
 import shutil
 import stat
+import subprocess
 from urllib.parse import urlsplit
 
 import psutil
@@ -12,7 +13,7 @@ from operations import repositories
 from service.embedded.process import free_port
 from service.embedded.temporal import UI_PORT_OFFSET
 from tests.support.deployment import Deployment, Process, handoff
-from tests.support.git import git
+from tests.support.git import git, with_password
 from tests.support.project import ASYNC, ok
 from tests.support.waiting import eventually
 
@@ -270,3 +271,48 @@ def test_a_repository_that_gets_a_commit_between_any_two_files_is_copied_whole(s
     repositories.copy(busy, tmp_path / "copy")
     git("-C", tmp_path / "copy", "fsck", "--strict", "--no-dangling")
     git("-C", tmp_path / "copy", "update-ref", "refs/heads/qa", "dev")
+
+
+def test_a_repository_that_is_repacked_while_it_is_copied_is_copied_whole(source, tmp_path, monkeypatch):
+    busy = shutil.copytree(source.scene.project.repository_path, tmp_path / "busy")
+    copy, repacked = shutil.copy2, []
+
+    def repack_before_the_first_pack(file, *rest, **how):
+        if file.parent.name == "pack" and not repacked:
+            repacked.append(git("-C", busy, "gc"))
+        return copy(file, *rest, **how)
+
+    monkeypatch.setattr(shutil, "copy2", repack_before_the_first_pack)
+    repositories.copy(busy, tmp_path / "copy")
+    assert repacked
+    git("-C", tmp_path / "copy", "fsck", "--strict", "--no-dangling")
+
+
+def test_a_backup_taken_during_a_push_is_whole_and_holds_none_of_it(deploy, tmp_path):
+    stack = deploy()
+    stack.start("up")
+    project = stack.project()
+    url = ok(project.post(f"{project.path}/git/local/repository"))["repository"]["cloneUrl"]
+    git("clone", with_password(url, stack.token(project.owner)), clone := tmp_path / "clone")
+    git("-C", clone, "commit", "--allow-empty", "-m", "Before")
+    git("-C", clone, "push", "origin", "HEAD:refs/heads/tmp_before")
+    before = git("-C", project.repository_path, "for-each-ref")
+    git("-C", clone, "commit", "--allow-empty", "-m", "During")
+    made = git("-C", clone, "rev-parse", "HEAD")
+    line = f"{'0' * 40} {made} refs/heads/during\0report-status".encode()
+    packing = ["git", "-C", clone, "pack-objects", "--stdout", "--revs"]
+    pack = subprocess.run(packing, input=b"HEAD", capture_output=True, check=True).stdout
+
+    def body():
+        yield b"%04x%s0000%s" % (len(line) + 4, line, pack[:-30])
+        eventually(lambda: list(project.repository_path.glob("objects/*incoming-*/pack/tmp_pack_*")))
+        succeeds(stack.run("backup", tmp_path / "backup"))
+        yield pack[-30:]
+
+    headers = stack.as_user(project.owner) | {"Content-Type": "application/x-git-receive-pack-request"}
+    report = stack.http.post(f"{url}/git-receive-pack", content=body(), headers=headers)
+
+    assert "ok refs/heads/during" in report.text
+    saved = tmp_path / "backup/repositories" / project.id
+    assert git("-C", saved, "fsck", "--strict") == "" and not list(saved.glob("objects/*incoming-*"))
+    assert git("-C", saved, "for-each-ref") == before

@@ -20,7 +20,7 @@ class Visit:
         self.lines = re.findall(r"^(ok|note|skip|FAIL) +(\w+) +(.*(?:\n +-> .*)?)", self.text, re.MULTILINE)
         self.failing = {part for level, part, _ in self.lines if level == "FAIL"}
         assert finished.returncode == bool(self.failing)
-        assert {part for _, part, _ in self.lines} == PARTS | {"Stops", "Notifications"}
+        assert {part for _, part, _ in self.lines} == PARTS | {"Git", "Stops", "Notifications"}
 
     def about(self, words):
         (found,) = [text for level, _, text in self.lines if level != "ok" and words in text]

@@ -11,6 +11,26 @@ def git(*arguments):
     return subprocess.run(command, check=True, capture_output=True, text=True).stdout.strip()
 
 
+def refused(*arguments):
+    """What git says as it fails."""
+    try:
+        git(*arguments)
+    except subprocess.CalledProcessError as failure:
+        return failure.stderr
+    raise AssertionError("git succeeded")
+
+
+def with_password(url, password):
+    return url.replace("://", f"://anyone:{password}@")
+
+
+def commit(clone, name, content=b"text"):
+    (clone / name).write_bytes(content)
+    git("-C", clone, "add", name)
+    git("-C", clone, "commit", "-m", f"Write {name}")
+    return git("-C", clone, "rev-parse", "HEAD")
+
+
 def inspect(url):
     """The head, the branches and the files of a clone that `git fsck` accepts."""
     with TemporaryDirectory() as clone:
