@@ -101,7 +101,11 @@ def feed(
     query = sa.select(audit, before.label("before")).where(*conditions).order_by(*order.columns)
     sized = query.limit(window.limit).subquery()
     order = Order(sized.c.position, sized.c.created_at, order.newest_first)
-    rows = tx.all(sa.select(sized).where(sized.c.before < window.budget).order_by(*order.columns))
+    # As JSON: making Python values of each column would be most of an export's time.
+    whole = sa.cast(sa.func.row_to_json(sized.table_valued()), sa.Text).label("whole")
+    fitting = sa.select(whole, sized.c.created_at, sized.c.position).where(sized.c.before < window.budget)
+    rows = tx.all(fitting.order_by(*order.columns))
     return Page[AuditEntry](
-        items=[row._asdict() for row in rows], next_cursor=order.cursor_at(rows[-1]) if rows else None
+        items=[AuditEntry.model_validate_json(row.whole) for row in rows],
+        next_cursor=order.cursor_at(rows[-1]) if rows else None,
     )

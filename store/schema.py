@@ -50,9 +50,11 @@ _PLACE_IN_SCOPE = (
 
 
 # Every three letters in a row. Padded to one past a multiple of three, each repeat is cut at other places.
+# As a tsvector, whose index also finds those that begin with one or two given letters.
 TRIGRAMS = (
-    "string_to_array(regexp_replace(repeat(rpad({0}, length({0}) + 3 - mod(length({0}) + 2, 3)), 3),"
-    r" '...', E'\\&\t', 'g'), E'\t')"
+    "array_to_tsvector(array_remove(string_to_array(regexp_replace("
+    "repeat(rpad({0}, length({0}) + 3 - mod(length({0}) + 2, 3)), 3),"
+    r" '...', E'\\&\t', 'g'), E'\t'), ''))"
 )
 DECIDER = "({0} ->> 'id')"
 

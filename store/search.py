@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from uuid import UUID
 
 import sqlalchemy as sa
+from sqlalchemy.dialects.postgresql import TSQUERY, TSVECTOR
 
 from domain.filters import HandoffFilter
 from domain.handoffs import Stage
@@ -16,7 +17,7 @@ from store.paging import Order, Window, page
 from store.transaction import Tx, is_any_of
 
 _h = schema.handoffs.c
-_TRIGRAMS = sa.literal_column(schema.TRIGRAMS.format("handoffs.search_text"), sa.ARRAY(sa.Text))
+_TRIGRAMS = sa.literal_column(schema.TRIGRAMS.format("handoffs.search_text"), TSVECTOR)
 _DECIDER = sa.literal_column(schema.DECIDER.format("handoffs.decided_by"), sa.Text)
 # Ids are random, so the first few are a fair sample.
 _sample = sa.select(_h.search_text).order_by(_h.id).limit(250).subquery()
@@ -67,15 +68,21 @@ def matching(tx: Tx, user_id: str, wanted: HandoffFilter) -> Iterator[sa.ColumnE
 def _mentions(tx: Tx, text: str) -> Iterator[sa.ColumnElement[bool]]:
     has_it = sa.func.strpos(_h.search_text, text) > 0
     # What is common is found sooner by reading in order, and Postgres cannot tell that it is.
-    if len(text) < 3 or tx.scalar(_IS_COMMON, text=text):
+    if tx.scalar(_IS_COMMON, text=text):
         yield has_it
     else:
-        trigrams = sorted({text[at : at + 3] for at in range(len(text) - 2)})
-        yield has_it & _TRIGRAMS.op("@>", is_comparison=True)(sa.literal(trigrams, sa.ARRAY(sa.Text)))
+        yield has_it & _TRIGRAMS.op("@@", is_comparison=True)(sa.cast(_trigrams_of(text), TSQUERY))
     if named := [each for each in tx.pipeline.agents if text in folded(tx.pipeline.name_of(each))]:
         yield from (_h.to_agent.in_(named), _h.from_agent.in_(named))
     if id := _ID.fullmatch(text):
         yield from (_begins_with(column, id[1]) for column in (_h.id, _h.session_id, _h.project_id))
+
+
+def _trigrams_of(text: str) -> str:
+    """As a tsquery. A shorter text is the start of one."""
+    pieces = sorted({text[at : at + 3] for at in range(len(text) - 2)}) or [text]
+    quoted = ("'" + re.sub(r"(['\\])", r"\1\1", each) + "'" for each in pieces)
+    return "&".join(quoted) + ":*" * (len(text) < 3)
 
 
 def _begins_with(column: sa.ColumnElement[UUID], prefix: str) -> sa.ColumnElement[bool]:

@@ -11,8 +11,9 @@ down_revision = "0006"
 
 _Time = sa.DateTime(timezone=True)
 _TRIGRAMS = (
-    "string_to_array(regexp_replace(repeat(rpad({0}, length({0}) + 3 - mod(length({0}) + 2, 3)), 3),"
-    r" '...', E'\\&\t', 'g'), E'\t')"
+    "array_to_tsvector(array_remove(string_to_array(regexp_replace("
+    "repeat(rpad({0}, length({0}) + 3 - mod(length({0}) + 2, 3)), 3),"
+    r" '...', E'\\&\t', 'g'), E'\t'), ''))"
 ).format("search_text")
 _BATCH = 2000
 

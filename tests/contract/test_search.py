@@ -42,15 +42,16 @@ def test_text_is_found_anywhere_in_ids_names_task_and_note(project):
         "inv 48213",
         "821",
         "文档第",
+        *("文档", "版", "d'", "d'é"),
         "loans",
         named["id"][:8],
         named["workflowId"],
         named["sessionId"],
     ):
         assert found(project, q=text) == [named["id"]], text
-    for text in ("too risky", "%", "\\ su", "SHOP", "UX Designer", "ky: 10"):
+    for text in ("too risky", "%", "\\", "\\ su", "SHOP", "UX Designer", "ky: 10"):
         assert found(project, q=text) == [noted["id"]], text
-    assert found(project, q="48214") == found(project, q="a_%z") == []
+    assert found(project, q="48214") == found(project, q="a_%z") == found(project, q="&!") == []
 
 
 def test_what_waits_has_failed_is_stuck_or_left_nobody_at_work_needs_attention(project):
