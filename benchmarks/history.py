@@ -1,4 +1,4 @@
-"""Search and the audit feed, with a year's history against next to none, and the export of all of it."""
+"""Search and the audit feed, with a year's history against next to none, and its export."""
 
 import asyncio
 import time

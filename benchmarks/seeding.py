@@ -128,6 +128,7 @@ async def history(
 ) -> None:
     """`each` ended handoffs in each of these new sessions, with so many events and audit entries apiece."""
     ids = [place.session for place in places]
+    await system.sql("SET session_replication_role = replica")  # Checking each row's keys is slow.
     await system.sql(
         _HANDOFFS,
         **work._asdict(),
@@ -140,6 +141,7 @@ async def history(
         text=search_text(PROJECT_NAME, work.source, work.target),
     )
     await system.sql(_LOG, sessions=ids, types=work.event_types, each=events)
+    await system.sql("RESET session_replication_role")
 
 
 async def settle(system: System) -> None:
