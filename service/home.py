@@ -41,11 +41,7 @@ def load_settings() -> "Settings":
 
 def glance() -> dict[str, Any]:
     """The same values, with no defaults and unchecked. Leave any that is not plain to `load_settings`."""
-    given = {
-        name.lower().removeprefix("handoff_"): value.strip()
-        for name, value in os.environ.items()
-        if value and name.lower().startswith("handoff_")
-    }
+    given = _given()
     return _kept_in(Path(given.get("home") or user_data_path("handoff")).expanduser()) | given
 
 
@@ -53,6 +49,14 @@ def public_url(glanced: dict[str, Any]) -> str:
     url: str = glanced.get("url") or f"http://{glanced.get('host', '127.0.0.1')}:{glanced.get('port', 8400)}"
     plain = re.fullmatch(r"https?://(?!0)[\w.-]+(?::([1-9]\d*))?(/[\w./-]*)?", url, re.ASCII)
     return url.rstrip("/") if plain and int(plain[1] or 0) < 2**16 else load_settings().public_url
+
+
+def _given() -> dict[str, str]:
+    return {
+        name.lower().removeprefix("handoff_"): value.strip()
+        for name, value in os.environ.items()
+        if value and name.lower().startswith("handoff_")
+    }
 
 
 def _kept_in(home: Path) -> dict[str, Any]:
@@ -119,9 +123,9 @@ def ensure_secrets(home: Path) -> dict[str, Any]:
 
 def note_running(settings: "Settings") -> None:
     """So that other commands on this home find the parts with no setting of their own."""
-    _write(
-        settings.home / _RUNNING, settings.model_dump(mode="json", include=_RUNNING_NAMES, exclude_none=True)
-    )
+    parts = settings.model_dump(mode="json", include=_RUNNING_NAMES, exclude_none=True)
+    # Unlike a demo engine's address, this one is worth keeping for the next start.
+    _write(settings.home / _RUNNING, parts | {"own_engine_url": _given().get("engine_url")})
 
 
 def _read(path: Path) -> dict[str, Any]:

@@ -139,10 +139,12 @@ def _for_the_engine(settings: Settings, key: NewEngineKey) -> str:
 
 def _for_you(settings: Settings, pipeline: Path, key: EngineKey) -> str:
     given = from_environment()
-    values = given.model_dump(
-        include={"home", "host", "port", "url", "service_token_header"}, exclude_unset=True
+    # Also those of a running `handoff up`, so that its restart is still where the engine looks for it.
+    values = settings.model_dump(
+        include={"home", "host", "port", "url", "service_token_header"}, exclude_defaults=True
     )
-    values |= {"pipeline": pipeline, "engine_url": given.engine_url or _ENGINE_URL}
+    engine_url = given.engine_url or home.glance().get("own_engine_url") or _ENGINE_URL
+    values |= {"pipeline": pipeline, "engine_url": engine_url}
     values |= {
         "engine_token": files.token_in(FOR_THE_ENGINE, "engine_token") or "",
         "project_id": key.project_id,

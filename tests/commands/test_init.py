@@ -81,6 +81,15 @@ def test_a_run_that_was_killed_around_its_commit_is_finished_by_the_next(stack, 
     assert_set_up_once(stack, folder, user)
 
 
+def test_with_only_the_home_it_finds_the_running_service_and_keeps_its_addresses(stack, folder, user):
+    assert handoff("init", "--user", user, home=stack.settings["home"]).returncode == 0
+
+    assert_set_up_once(stack, folder, user)
+    assert token_in(folder / "engine.env", "url") == stack.url
+    assert token_in(folder / "handoff.env", "port") == str(stack.settings["port"])
+    assert token_in(folder / "handoff.env", "engine_url") == stack.engine.url
+
+
 def test_an_env_file_of_something_else_is_left_alone_and_nothing_is_made(stack, folder, user):
     (folder / "engine.env").write_text("MODEL=small\n")
 
