@@ -61,6 +61,6 @@ def test_each_command_prints_what_the_page_shows(servers, tmp_path):
         eventually(lambda: "Handoff is ready" in log.read_text() or first.poll() is not None)
         assert first.poll() is None, log.read_text()
         for command, shown in steps:
-            while '"activating"' in (printed := enter(second, command.replace(":8400", f":{port}"))):
+            while '"activating"' in (printed := enter(second, command)):
                 pass  # The page says to send it again. Each such answer has waited for 5 s.
             assert ANY_ID.sub("ID", printed) == ANY_ID.sub("ID", shown.strip()), command
