@@ -186,6 +186,8 @@ services:
   worker:
     <<: *handoff
     command: [worker]
+    # The URLs that the pipeline's [[notify]] sections name. Only a worker sends to them.
+    env_file: [{path: notify.env, required: false}]
     restart: unless-stopped
     healthcheck:
       <<: *checked

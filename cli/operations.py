@@ -15,6 +15,9 @@ def doctor(
         int,
         typer.Option(min=0, max=10**8, metavar="SECONDS", help="How long work may wait before it is stuck."),
     ] = 60,
+    test_notifications: Annotated[
+        bool, typer.Option("--test-notifications", help="Send a message to each [[notify]] destination.")
+    ] = False,
 ) -> None:
     """Check every part, list stuck and failed handoffs, and say what to do. It changes no data."""
     import asyncio
@@ -22,7 +25,7 @@ def doctor(
     from operations import report
     from operations.doctor import examine
 
-    findings = asyncio.run(examine(timedelta(seconds=stuck_after)))
+    findings = asyncio.run(examine(timedelta(seconds=stuck_after), test_notifications=test_notifications))
     print(report.render(findings))
     raise typer.Exit(1 if report.problems(findings) else 0)
 

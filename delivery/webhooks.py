@@ -1,6 +1,5 @@
 """Posts queued notifications, signed as the Standard Webhooks specification says."""
 
-import random
 import time
 from contextlib import aclosing
 from datetime import UTC, datetime, timedelta
@@ -8,22 +7,16 @@ from functools import partial
 from typing import NamedTuple
 
 import aiohttp
-import structlog
 from pydantic_core import to_json
 from standardwebhooks import Webhook
 
 from activities.outbound import Remote, retry_after
-from delivery.sending import drain
+from delivery.sending import drain, retry_or_abandon
 from domain import links
 from store.database import Database
 from store.listener import Listener
 from store.queues import NOTIFICATIONS, Message
 
-log = structlog.get_logger()
-
-_LONGEST_WAIT_SECONDS = 300
-# With no end, what a receiver will never take would crowd out the rest.
-_GIVE_UP_AFTER = timedelta(days=7)
 _GONE = 410
 _OVERLOADED = (429, 502, 503, 504)
 
@@ -32,11 +25,6 @@ class _Failure(NamedTuple):
     error: str
     status: int | None = None
     retry_after_seconds: float = 0
-
-
-def seconds_until_retry(attempts: int, asked: float) -> float:
-    """Spread out, so that what failed together does not come back together."""
-    return max(asked, min(2.0 ** min(attempts - 1, 16), _LONGEST_WAIT_SECONDS)) * random.uniform(1, 1.25)
 
 
 class Notifier:
@@ -67,14 +55,19 @@ class Notifier:
             error, status, asked = failure
             if status in _OVERLOADED:  # That is about the receiver, so the other notifications wait too.
                 self._paused_until = max(self._paused_until, time.monotonic() + (asked or 1))
-            handoff_id = (due.data["handoff"] or {}).get("id")
-            about = log.bind(handoff_id=handoff_id, type=due.type, attempt=due.attempts, error=error)
-            if status != _GONE and datetime.now(UTC) - due.created_at <= _GIVE_UP_AFTER:
-                about.warning("webhook.failed")
-                delay = timedelta(seconds=seconds_until_retry(due.attempts, asked))
-                return await self._database.write(NOTIFICATIONS.postpone, due.id, delay, error)
-            about.error("webhook.abandoned")
-        return await self._database.write(NOTIFICATIONS.remove, due.id)
+            about = {"handoff_id": (due.data["handoff"] or {}).get("id")}
+            await retry_or_abandon(
+                self._database,
+                NOTIFICATIONS,
+                due,
+                error,
+                "webhook",
+                about,
+                asked_seconds=asked,
+                final=status == _GONE,
+            )
+        else:
+            await self._database.write(NOTIFICATIONS.remove, due.id)
 
     async def _post(self, receiver: Remote, due: Message) -> _Failure | None:
         if handoff := due.data["handoff"]:

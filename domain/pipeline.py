@@ -6,6 +6,7 @@ from enum import StrEnum
 from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import Annotated, Literal
+from uuid import UUID
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StrictBool
 
@@ -17,6 +18,24 @@ class Condition(StrEnum):
     RULES_COVERED = "rules_covered"
     LOCAL_REPOSITORY = "local_repository"
     NO_GIT_CONNECTION = "no_git_connection"
+
+
+NotificationType = Literal[
+    "handoff.offered",
+    "handoff.reminder",
+    "handoff.accepted",
+    "handoff.rejected",
+    "handoff.withdrawn",
+    "handoff.expired",
+    "handoff.superseded",
+    "agent.activated",
+    "agent.activation_failed",
+    "agent.completed",
+    "agent.failed",
+    "agent.stopped",
+]
+
+_ONE_OR_SEVERAL = BeforeValidator(lambda one: [one] if isinstance(one, str) else one)
 
 
 class _Section(BaseModel):
@@ -56,13 +75,30 @@ class AutoAcceptRule(_Section):
     from_agent: AgentId = Field(alias="from")
     to_agent: AgentId = Field(alias="to")
     requires: frozenset[Condition] = frozenset()
-    when: Annotated[tuple[str, ...], BeforeValidator(lambda one: [one] if isinstance(one, str) else one)] = ()
+    when: Annotated[tuple[str, ...], _ONE_OR_SEVERAL] = ()
     max_in_a_row: Annotated[int, Field(ge=0, le=1_000_000, strict=True)] = 10
 
 
 class OfferDefaults(_Section):
     expires_in_seconds: Seconds | None = None
     remind_after_seconds: Seconds | None = None
+
+
+class NotifyRule(_Section):
+    # The variable that holds the URL, which is a secret.
+    url_env: Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]{0,99}$")]
+    on: Annotated[tuple[NotificationType, ...], _ONE_OR_SEVERAL] = (
+        "handoff.offered",
+        "handoff.reminder",
+        "agent.activation_failed",
+        "agent.failed",
+    )
+    agents: Annotated[tuple[AgentId, ...] | None, _ONE_OR_SEVERAL] = None
+    projects: Annotated[tuple[Title, ...] | None, _ONE_OR_SEVERAL] = None
+
+    def covers(self, project_id: UUID, name: str) -> bool:
+        own = {folded(str(project_id)), folded(name)}
+        return self.projects is None or any(folded(each) in own for each in self.projects)
 
 
 def folded(agent: str) -> str:
@@ -79,6 +115,18 @@ class Pipeline(_Section):
     auto_accept: tuple[AutoAcceptRule, ...] = ()
     no_rule_motivo: Identifier = "sem_regra_de_aceite"
     offers: OfferDefaults = OfferDefaults()
+    notify: tuple[NotifyRule, ...] = ()
+
+    @property
+    def destinations(self) -> list[str]:
+        return list(dict.fromkeys(rule.url_env for rule in self.notify))
+
+    def notify_rules(self, type: str, agent: str | None) -> list[NotifyRule]:
+        def is_meant(named: str) -> bool:
+            return agent is not None and folded(self.resolve(named)) == folded(self.resolve(agent))
+
+        wanting = (rule for rule in self.notify if type in rule.on)
+        return [rule for rule in wanting if rule.agents is None or any(map(is_meant, rule.agents))]
 
     @cached_property
     def _ids(self) -> dict[str, str]:

@@ -10,14 +10,26 @@ from pydantic import BaseModel, ValidationError
 
 from domain import conditions
 from domain.errors import explain
-from domain.pipeline import Agent, ApprovalRule, AutoAcceptRule, Condition, OfferDefaults, Pipeline, folded
+from domain.pipeline import (
+    Agent,
+    ApprovalRule,
+    AutoAcceptRule,
+    Condition,
+    NotifyRule,
+    OfferDefaults,
+    Pipeline,
+    folded,
+)
 from domain.wire import MAX_WAIT_SECONDS
+
+_URL = re.compile(r"[\w+-]+://\S*[^\s'\"\]},.]")
 
 
 class InvalidPipeline(Exception):
     def __init__(self, mistakes: list[str]) -> None:
-        super().__init__("; ".join(mistakes))
-        self.mistakes = mistakes
+        # A URL that was pasted into the file may be a secret, and this goes into logs.
+        self.mistakes = [_URL.sub("(a URL)", each) for each in mistakes]
+        super().__init__("; ".join(self.mistakes))
 
 
 Key = Sequence[str | int]
@@ -55,6 +67,8 @@ def _syntax_mistake(text: str, error: tomllib.TOMLDecodeError) -> str:
     at = re.search(r"at line (\d+)", str(error))
     line = text.split("\n")[int(at[1]) - 1 if at else -1].strip(" \t\r")
     hint = next((hint for pattern, hint in _SYNTAX_HINTS.items() if re.search(pattern, line)), "")
+    # A password may hold spaces and quotes, so nothing is shown past the start of a URL.
+    line = re.sub(r"[\w+-]+://.*", "(a URL)", line)
     where = f", in {line[:100]!r}" if line else ""
     return f"not valid TOML: {error}{where}. {hint}".strip()
 
@@ -85,7 +99,14 @@ _SECTIONS: dict[str, type[BaseModel]] = {
     "agents.ID.approval": ApprovalRule,
     "auto_accept": AutoAcceptRule,
     "offers": OfferDefaults,
+    "notify": NotifyRule,
 }
+
+
+_NOT_THE_URL = (
+    'must be the name of the variable that holds the URL, as in url_env = "OPS_SLACK_URL", with no $. '
+    "The URL is a secret, and stays out of this file"
+)
 
 
 def _cause(error: Mapping[str, Any]) -> str:
@@ -94,14 +115,16 @@ def _cause(error: Mapping[str, Any]) -> str:
         return _unknown_key(key)
     if key == ("agents",):
         return "needs at least one agent, each in a section such as [agents.writer]"
-    if key == ("auto_accept",):
-        return "each rule is a section [[auto_accept]], with double brackets"
+    if key in (("auto_accept",), ("notify",)) or (key[0] == "notify" and len(key) == 2):
+        return f"each rule is a section [[{key[0]}]], with double brackets"
+    if key[-1] == "url_env" and kind != "missing":
+        return _NOT_THE_URL
     if kind in ("greater_than_equal", "less_than_equal") and key[-1] in ("count", "max_in_a_row"):
         return f"{error['msg'].replace('Input should', 'must')}, and is {value!r}"
     if kind == "missing":
         return "is missing"
     if kind in ("enum", "literal_error"):
-        choices = re.findall(r"'(\w+)'", error["ctx"]["expected"])
+        choices = re.findall(r"'([\w.]+)'", error["ctx"]["expected"])
         return f"{value!r} is not one of {', '.join(choices)}{_nearest(str(value), choices)}"
     if kind in _EXPECTED:
         return f"must be {_EXPECTED[kind]}, and is {value!r}"
@@ -118,6 +141,8 @@ def _keys_of(section: type[BaseModel]) -> list[str]:
 
 def _unknown_key(key: Key) -> str:
     name = str(key[-1])
+    if key[0] == "notify" and name in ("url", "urls"):
+        return f"unknown key; url_env {_NOT_THE_URL}"
     if name in _keys_of(Pipeline):
         return "belongs at the top of the file, before the first [section]"
     here = ApprovalRule if len(key) > 3 else _SECTIONS[str(key[0])] if len(key) > 1 else Pipeline
@@ -158,6 +183,20 @@ def _contradictions(written: dict[str, Any]) -> Iterator[Mistake]:
         yield from _unless_addressable(roster, ("needs_repository", index), agent)
     for index, rule in _items(written.get("auto_accept"), dict).items():
         yield from _rule_mistakes(roster, sections, ("auto_accept", index), rule)
+    for index, rule in _items(written.get("notify"), dict).items():
+        yield from _notify_mistakes(
+            roster, ("notify", index), rule, written.get("allow_unlisted_agents") is True
+        )
+
+
+def _notify_mistakes(roster: Pipeline, key: Key, rule: dict[str, Any], unlisted: bool) -> Iterator[Mistake]:
+    for name in ("on", "agents", "projects"):
+        if rule.get(name) == []:
+            yield (*key, name), "is empty, so nothing would be sent; leave the key out for the default"
+    agents = rule.get("agents")
+    for index, agent in _items([agents] if isinstance(agents, str) else agents, str).items():
+        if not unlisted or roster.lead_of(agent):
+            yield from _unless_addressable(roster, (*key, "agents", index), agent)
 
 
 def _rule_mistakes(

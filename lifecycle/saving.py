@@ -1,13 +1,14 @@
 """Carries out a rule's effects, in the transaction that read its records."""
 
 from collections.abc import Sequence
-from uuid import UUID, uuid4
+from uuid import UUID
 
 from domain import decisions, records, views
 from domain.handoffs import Status
 from domain.records import Activation, Effect, Facts, HandoffRecord, Observation, Rivals, Work
+from lifecycle import notifying
 from store import activations, audit, events, handoffs, outbox
-from store.queues import NOTIFICATIONS, STOPS
+from store.queues import STOPS
 from store.transaction import Tx
 
 
@@ -36,8 +37,8 @@ def save(tx: Tx, effects: Sequence[Effect], *, step_of: str | None = None, first
                 events.append(tx, project_id, session_id, type, actor, payload, "handoff")
                 about = {"sessionId": str(session_id), "actor": actor.model_dump()}
                 tx.observations.append(Observation(type, payload | about))
-            case records.Notify(type, work) if tx.notifies:
-                NOTIFICATIONS.put(tx, uuid4(), type, views.notification(handoffs.work(tx, work.workflow_id)))
+            case records.Notify(type, work):
+                notifying.queue(tx, type, work)
             case records.TellToStop(Activation(id=id, facts=facts, agent=agent), reason):
                 where = {"projectId": str(facts.project_id), "sessionId": str(facts.session_id)}
                 STOPS.put(tx, id, reason, where | {"agent": agent})

@@ -6,10 +6,10 @@ from contextlib import closing
 from datetime import timedelta
 
 from activities.volume import Volume
-from operations import parts, settings_check, work
+from operations import notify_check, parts, settings_check, work
 from operations.git_check import repositories_over_http
 from operations.report import Finding, Findings, Level, problem, skipped
-from service import connections
+from service import connections, pipeline_file
 from service.failure import Failure
 from service.settings import Settings
 from store import diagnosis, repositories
@@ -19,7 +19,7 @@ _PATIENCE_SECONDS = 15
 _NEED_THE_DATABASE = ("Handoffs", "Changes", "Stops", "Notifications")
 
 
-async def examine(stuck_after: timedelta) -> Findings:
+async def examine(stuck_after: timedelta, *, test_notifications: bool = False) -> Findings:
     settings, about_settings = settings_check.read()
     if settings is None:
         return {"Settings": about_settings}
@@ -28,6 +28,9 @@ async def examine(stuck_after: timedelta) -> Findings:
         _examine_temporal(settings),
         _guarded(parts.engine(settings)),
         _guarded(asyncio.to_thread(parts.repository_folder, settings.repositories)),
+    )
+    stored["Notifications"] += await notify_check.each_destination(
+        pipeline_file.load(settings.pipeline), settings.public_url, send=test_notifications
     )
     return {
         "Settings": about_settings,
@@ -62,7 +65,7 @@ async def _examine_database(settings: Settings, stuck_after: timedelta) -> Findi
             "Handoffs": await _guarded(database.read(work.handoffs, settings.public_url, stuck_after)),
             "Changes": await _guarded(database.read(work.changes, stuck_after)),
             "Stops": await _guarded(database.read(work.stops, stuck_after)),
-            "Notifications": await _guarded(database.read(work.notifications, stuck_after)),
+            "Notifications": await _guarded(database.read(notify_check.undelivered, stuck_after)),
         }
 
 

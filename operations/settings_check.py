@@ -57,7 +57,7 @@ def _without_the_wrong_ones() -> tuple[Settings | None, list[Finding], set[str]]
 
 def _notes(settings: Settings) -> list[Finding]:
     notes = []
-    for variable in sorted(os.environ):
+    for variable in sorted(os.environ.keys() - pipeline_file.load(settings.pipeline).destinations):
         if variable.startswith("HANDOFF_") and variable.upper() not in _VARIABLES:
             near = get_close_matches(variable, _VARIABLES, n=1, cutoff=0.8)
             advice = f"Did you mean {near[0]}?" if near else None

@@ -10,7 +10,7 @@ from domain.handoffs import Kind, Stage
 from domain.records import Activation, HandoffRecord
 from operations.report import MOST_LISTED, Finding, count, duration, ok, problem, shortened
 from store import diagnosis, gauges
-from store.queues import NOTIFICATIONS, STOPS
+from store.queues import STOPS
 from store.transaction import Tx
 
 T = TypeVar("T")
@@ -104,15 +104,6 @@ def changes(tx: Tx, stuck_after: timedelta) -> list[Finding]:
     return [
         problem(f"{late} Nothing is lost.", _NEEDS_A_WORKER) if late else ok("None is late for Temporal.")
     ]
-
-
-def notifications(tx: Tx, stuck_after: timedelta) -> list[Finding]:
-    if not (late := _late(tx, "notification", stuck_after)):
-        return [ok("None is late for the webhook.")]
-    if error := NOTIFICATIONS.last_error(tx):
-        advice = "Mend the receiver at HANDOFF_WEBHOOK_URL. They are sent again by themselves."
-        return [problem(f"{late} Last error: {error}.", advice)]
-    return [problem(f"{late} None has been tried.", "Start a worker that has HANDOFF_WEBHOOK_URL set.")]
 
 
 def stops(tx: Tx, stuck_after: timedelta) -> list[Finding]:

@@ -14,7 +14,7 @@ from activities.retrying import is_local
 from delivery.claim import Claim
 from delivery.dispatcher import OUTAGES, Dispatcher
 from lifecycle import tracing
-from service import connections, home, logs
+from service import connections, destinations, home, logs
 from service.failure import Failure
 from service.lifetime import Part, run_until_stopped, running
 from service.metrics import Metrics
@@ -49,6 +49,8 @@ async def run(
     for name in ("signal_secret", "service_token", "temporal_address", *(["engine_url"] if worker else [])):
         settings.required(name)
     with tracing.exporting(), closing(connections.open_database(settings)) as database:
+        if worker:  # Now, rather than after a wait for Postgres or Temporal.
+            destinations.load_all(database.pipeline)
         # It may come up later; until then /readyz says so.
         with suppress(DatabaseUnavailable), _ending_on_a_wrong_schema():
             await database.require_schema()

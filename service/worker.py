@@ -24,11 +24,12 @@ from activities.erasing import Eraser
 from activities.steps import Steps, as_activities
 from activities.stopping import tell_to_stop
 from activities.volume import Volume
+from delivery import people
 from delivery.reconciler import Reconciler
 from delivery.sending import drain
 from delivery.webhooks import Notifier
 from domain.workflows import TASK_QUEUE
-from service import home
+from service import destinations, home
 from service.failure import Failure
 from service.lifetime import Part
 from service.settings import Settings
@@ -114,7 +115,10 @@ def chores(wiring: Wiring) -> list[Part]:
         partial(_tell_the_engine_to_stop, wiring),
         Eraser(database, wiring.listener, Volume(settings.repositories, settings.home), kept).run,
         partial(_sweep_repositories, settings.repositories),
+        partial(people.forget_unsendable, database, database.pipeline.destinations),
     ]
+    for each in destinations.load_all(database.pipeline):
+        parts.append(partial(people.tell, database, wiring.listener, each, settings.public_url))
     if settings.webhook_url:
         secret = settings.required("webhook_secret")
         parts.append(

@@ -158,3 +158,7 @@ def mark_deleted(tx: Tx, project_id: UUID, repository_url: str | None) -> None:
 
 def is_live(tx: Tx, project_id: UUID) -> bool:
     return bool(tx.first(select(projects.c.id).where(projects.c.id == project_id, _IS_LIVE)))
+
+
+def names(tx: Tx) -> list[tuple[UUID, str]]:
+    return [(row.id, row.name) for row in tx.all(select(projects.c.id, projects.c.name).where(_IS_LIVE))]

@@ -1,10 +1,12 @@
-"""What must reach the webhook or the engine, queued in the transaction of the fact that it tells."""
+"""What must reach the webhook, people or the engine, queued in the transaction of the fact that it tells."""
 
+from collections.abc import Collection
 from datetime import datetime, timedelta
+from functools import cache
 from typing import Any, NamedTuple
 from uuid import UUID
 
-from sqlalchemy import Table, Text, cast, delete, func, select, update
+from sqlalchemy import Table, Text, and_, cast, delete, func, select, true, update
 
 from store import events, schema
 from store.transaction import Tx, upsert
@@ -20,14 +22,17 @@ class Message(NamedTuple):
 
 
 class Queue:
-    def __init__(self, table: Table) -> None:
+    def __init__(self, table: Table, **own: str | None) -> None:
+        """`own` has the values that mark its rows, where queues share a table."""
         self.table = table
+        self._own = own
+        self._is_own = and_(true(), *(table.c[name] == value for name, value in own.items()))
         # The listener's, for a newly queued message.
-        self.topic = table.name
+        self.topic = ":".join([table.name, *filter(None, own.values())])
         self._put = upsert(table, ["type", "data", "due_at"])
 
     def put(self, tx: Tx, id: UUID, type: str, data: dict[str, Any]) -> None:
-        tx.execute(self._put, id=id, type=type, data=data)
+        tx.execute(self._put, id=id, type=type, data=data, **self._own)
         events.announce(tx, self.topic, type)
 
     def find(self, tx: Tx, id: UUID) -> Message | None:
@@ -37,7 +42,7 @@ class Queue:
     def claim(self, tx: Tx, limit: int, lease: timedelta) -> list[Message]:
         """Those that are due, by project in turn. If the claimer dies, they are due after the lease."""
         queued = self.table.c
-        is_due = queued.due_at <= func.now()
+        is_due = and_(queued.due_at <= func.now(), self._is_own)
         # By a pattern, since Postgres cannot parse JSON that holds a NUL. A context comes later.
         project = func.substring(cast(queued.data, Text), '"projectId": ?"([^"]*)"')
         turns = in_turns(select(queued.id, project, queued.due_at).where(is_due).order_by(queued.due_at))
@@ -55,11 +60,37 @@ class Queue:
 
     def last_error(self, tx: Tx) -> str | None:
         queued = self.table.c
-        failed = select(queued.last_error).where(queued.last_error.is_not(None))
+        failed = select(queued.last_error).where(queued.last_error.is_not(None), self._is_own)
         error: str | None = tx.scalar(failed.order_by(queued.due_at.desc()).limit(1))
         return error
 
 
-NOTIFICATIONS = Queue(schema.notifications)
+NOTIFICATIONS = Queue(schema.notifications, destination=None)
 # Each under its activation's id, with the reason as its type.
 STOPS = Queue(schema.engine_stops)
+
+
+@cache
+def to_people(destination: str) -> Queue:
+    return Queue(schema.notifications, destination=destination)
+
+
+class Backlog(NamedTuple):
+    # None is the webhook.
+    destination: str | None
+    size: int
+    age: timedelta
+
+
+def backlogs(tx: Tx) -> list[Backlog]:
+    queued = schema.notifications.c
+    each = select(queued.destination, func.count(), func.clock_timestamp() - func.min(queued.created_at))
+    return [Backlog(*row) for row in tx.all(each.group_by(queued.destination).order_by(queued.destination))]
+
+
+def drop_for_others(tx: Tx, destinations: Collection[str], older_than: timedelta) -> int:
+    queued = schema.notifications.c
+    others = queued.destination.is_not(None), queued.destination.not_in(destinations)
+    return tx.execute(
+        delete(schema.notifications).where(*others, queued.created_at < func.now() - older_than)
+    )

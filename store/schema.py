@@ -111,7 +111,7 @@ def _partial(name: str, *key: Any, where: str) -> Index:
     return Index(name, *key, postgresql_where=text(where))
 
 
-def _queue(name: str) -> Table:
+def _queue(name: str, *more: Column[Any]) -> Table:
     return Table(
         name,
         metadata,
@@ -122,6 +122,7 @@ def _queue(name: str) -> Table:
         Column("last_error", Text),
         _now("due_at"),
         _now(),
+        *more,
         Index(f"{name}_by_due", "due_at"),
     )
 
@@ -425,7 +426,8 @@ outbox = Table(
     Index("outbox_in_order", text("urgent DESC"), "queued_at"),
 )
 
-notifications = _queue("notifications")
+# `destination` is the name of a [[notify]] variable, never its URL. Null is the webhook.
+notifications = _queue("notifications", Column("destination", Text))
 engine_stops = _queue("engine_stops")
 
 project_repositories = Table(

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from activities.engine import Engine
 from activities.outbound import proxy_for
 from cli.client import ApiClient
-from delivery.webhooks import seconds_until_retry
+from delivery.sending import seconds_until_retry
 from service.embedded.process import LOOPBACK
 from service.failure import Failure
 from service.settings import Settings

@@ -116,6 +116,12 @@ def test_every_handoff_process_gets_the_same_settings_and_no_other_service_s_pas
     assert {name for name in left if not name.startswith("temporal_tls")} == set()
 
 
+def test_only_workers_get_the_urls_to_notify(checkout):
+    (checkout.folder / "notify.env").write_text("OPS_URL='json://user:pa$$@chat.invalid/#a'\n")
+    services = checkout.services()
+    assert [name for name, each in services.items() if "OPS_URL" in each.get("environment", {})] == ["worker"]
+
+
 def test_the_image_is_built_from_every_package_and_from_no_secret():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())
     rules = [line for line in (ROOT / ".dockerignore").read_text().splitlines() if not line.startswith("#")]

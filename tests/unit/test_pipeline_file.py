@@ -4,6 +4,7 @@ import re
 import tomllib
 import unicodedata
 from pathlib import Path
+from uuid import uuid4
 
 import pytest
 from hypothesis import given
@@ -181,3 +182,49 @@ def test_no_source_but_the_default_file_and_the_demo_names_an_agent():
     ]
 
     assert sources and [path for path in sources if names.search(path.read_text())] == []
+
+
+NOTIFY = TWO + LEAD + '[[notify]]\nurl_env = "OPS_URL"\n'
+
+
+@pytest.mark.parametrize(
+    ("text", "mistake"),
+    [
+        (TWO + "[[notify]]", "notify[0].url_env: is missing"),
+        (NOTIFY.replace("OPS", "$OPS"), "notify[0].url_env: must be the name of the variable"),
+        (NOTIFY + 'on = ["agent.faild"]', "did you mean 'agent.failed'?"),
+        (NOTIFY + 'on = "offered"', "is not one of handoff.offered, handoff.reminder"),
+        (NOTIFY + 'agent = "writer"', "notify[0].agent: unknown key; did you mean 'agents'?"),
+        (NOTIFY + 'agents = ["writr"]', "notify[0].agents[0]: 'writr' is not under [agents]; did you mean"),
+        (NOTIFY + 'agents = "desk-1"', "name its lead, 'desk'"),
+        (NOTIFY + "projects = []", "notify[0].projects: is empty"),
+        (NOTIFY + "projects = [1]", "notify[0].projects[0]: must be text in quotes"),
+    ],
+)
+def test_a_mistake_in_notify_is_named(text, mistake):
+    [found] = mistakes(text)
+    assert mistake in found
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '[[notify]]\nurl_env = "mailto://ana:a s3cret@host"',
+        '[[notify]]\nurl_env = ["slack://s3cret"]',
+        "[[notify]]\nurl_env = mailto://ana:a s3cret@host",
+        '[[notify]]\nurl = "slack://s3cret"',
+        '[notify]\nurl_env = "slack://s3cret"',
+        'notify = ["slack://s3cret"]',
+        '[[notify]]\nurl_env = "A"\non = "slack://s3cret"',
+        '[[notify]]\n"slack://s3cret" = 1',
+    ],
+)
+def test_a_url_that_was_pasted_into_the_file_is_not_repeated(text):
+    assert "s3cret" not in str(mistakes(f"{text}\n{TWO}"))
+
+
+def test_a_notify_rule_names_projects_by_id_or_name_however_they_are_typed():
+    shop, other = uuid4(), uuid4()
+    [rule] = parse_pipeline(NOTIFY + f'projects = ["{str(shop).upper()}", " ação "]').notify
+    assert rule.covers(shop, "Shop") and rule.covers(other, unicodedata.normalize("NFD", "Ação"))
+    assert not rule.covers(other, "Shop")
