@@ -3,9 +3,11 @@
 Each agent is a plain function, so no model key is needed. A model's call would go in its place.
 """
 
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from tempfile import TemporaryDirectory
 from typing import TypedDict
-from urllib.parse import urlsplit
-from urllib.request import url2pathname
 
 import pygit2
 from handoff_client import AsyncTurn, Offer
@@ -13,7 +15,7 @@ from langgraph.graph import START, StateGraph
 from langgraph.runtime import Runtime
 
 NOTES = "RELEASE_NOTES.md"
-BRANCH = "refs/heads/release-notes"
+BRANCH = "release-notes"
 
 
 class State(TypedDict, total=False):
@@ -22,10 +24,23 @@ class State(TypedDict, total=False):
     result: Offer | dict  # What the agent hands on, or else its output.
 
 
-def repository_of(turn: AsyncTurn) -> pygit2.Repository:
+class Origin(pygit2.RemoteCallbacks):
+    def credentials(self, url: str, username: str | None, allowed: int) -> pygit2.UserPass:
+        key = os.environ.get("HANDOFF_ENGINE_KEY") or os.environ["HANDOFF_SERVICE_TOKEN"]
+        return pygit2.UserPass("engine", key)
+
+    def push_update_reference(self, name: str, refusal: str | None) -> None:
+        if refusal:
+            raise ValueError(f"The push to {name} was refused: {refusal}")
+
+
+@contextmanager
+def clone_for(turn: AsyncTurn) -> Iterator[pygit2.Repository]:
+    # The engine's key is for Handoff's own repositories alone.
     if not (turn.repository and turn.repository.provider == "local"):
         raise ValueError("This agent needs a local repository.")
-    return pygit2.Repository(url2pathname(urlsplit(turn.repository.url).path))
+    with TemporaryDirectory() as folder:
+        yield pygit2.clone_repository(turn.repository.clone_url, folder, bare=True, callbacks=Origin())
 
 
 async def planner(state: State, runtime: Runtime[AsyncTurn]) -> State:
@@ -37,23 +52,28 @@ async def planner(state: State, runtime: Runtime[AsyncTurn]) -> State:
 
 
 def writer(state: State, runtime: Runtime[AsyncTurn]) -> State:
-    """Commits the notes. The repository is there, because Handoff makes it before it starts this agent."""
-    repository = repository_of(runtime.context)
+    """Pushes the notes. The repository is there, because Handoff makes it before it starts this agent."""
     text = "# Release notes\n\n" + "".join(f"- {change}\n" for change in state["changes"])
-    base = repository.head.peel(pygit2.Commit)
-    tip = repository.references[BRANCH].peel(pygit2.Commit) if BRANCH in repository.references else base
-    files = repository.TreeBuilder(tip.tree)
-    files.insert(NOTES, repository.create_blob(text.encode()), pygit2.enums.FileMode.BLOB)
-    commit, author = tip.id, pygit2.Signature("Writer", "writer@example.invalid")
-    if (tree := files.write()) != tip.tree_id:
-        commit = repository.create_commit(BRANCH, author, author, "Write the release notes", tree, [tip.id])
+    with clone_for(runtime.context) as clone:
+        tip = (clone.branches.get(f"origin/{BRANCH}") or clone.head).peel(pygit2.Commit)
+        files = clone.TreeBuilder(tip.tree)
+        files.insert(NOTES, clone.create_blob(text.encode()), pygit2.enums.FileMode.BLOB)
+        commit, author, ref = (
+            tip.id,
+            pygit2.Signature("Writer", "writer@example.invalid"),
+            f"refs/heads/{BRANCH}",
+        )
+        if (tree := files.write()) != tip.tree_id:
+            commit = clone.create_commit(ref, author, author, "Write the release notes", tree, [tip.id])
+            clone.remotes["origin"].push([ref], callbacks=Origin())
     return {"result": Offer("reviewer", runtime.context.context, artifact_id=str(commit))}
 
 
 def reviewer(state: State, runtime: Runtime[AsyncTurn]) -> State:
     """Reads the commit that it was handed, and says which changes the notes leave out."""
     turn = runtime.context
-    text = repository_of(turn)[turn.artifact_id].tree[NOTES].data.decode()
+    with clone_for(turn) as clone:
+        text = clone[turn.artifact_id].tree[NOTES].data.decode()
     missing = [change for change in state["changes"] if change not in text]
     return {"result": {"approved": not missing, "missing": missing}}
 

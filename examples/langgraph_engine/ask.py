@@ -27,7 +27,7 @@ def main(user: UserClient, changes: list[str]) -> None:
                 print(f"Waits for you. Run: handoff accept {payload['handoffId']}", flush=True)
             elif (kind, payload.get("toAgent")) == ("agent.completed", "reviewer"):
                 print("The review:", user.result(payload["handoffId"]))
-                print(f"git clone -b release-notes {user.repository(project.id).url} notes")
+                print(f"git clone -b release-notes {user.repository(project.id).clone_url} notes")
                 return
             elif kind in ENDINGS:
                 sys.exit(f"Stopped by {kind}: {payload.get('note') or payload.get('error') or 'no note'}")

@@ -15,7 +15,7 @@ from handoff_client import UserClient
 
 from service.embedded.process import LOOPBACK, free_port
 from tests.support.deployment import Deployment, Process, environment
-from tests.support.git import git
+from tests.support.git import git, with_password
 from tests.support.project import ADMIN, ok
 from tests.support.waiting import eventually
 
@@ -131,7 +131,7 @@ def test_the_langgraph_engine_carries_release_notes_from_the_plan_to_the_review(
     assert events[-1] == "The review: {'approved': True, 'missing': []}"
     completed = [line.split()[1] for line in events if line.startswith("agent.completed")]
     assert completed == ["planner", "writer", "reviewer"]
-    git("-C", tmp_path, *clone.split()[1:])
+    git("-C", tmp_path, *with_password(clone, token).split()[1:])
     notes = (tmp_path / "notes/RELEASE_NOTES.md").read_text()
     assert notes == "# Release notes\n\n- Faster start\n- Suporte a 日本語\n"
     for line in ("planner: The handoff to Writer was accepted automatically", "reviewer has completed."):
