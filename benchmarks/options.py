@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-PARTS = ("routes", "direct", "commands", "pages")
+PARTS = ("routes", "direct", "commands", "pages", "git")
 
 
 def _size(default: int, quick: int, meaning: str) -> Any:

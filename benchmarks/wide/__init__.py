@@ -6,7 +6,7 @@ from statistics import median
 from benchmarks import report
 from benchmarks.options import Options
 from benchmarks.system import running
-from benchmarks.wide import clients, commands, direct, pages, routes
+from benchmarks.wide import clients, cloning, commands, direct, pages, routes
 from benchmarks.wide.scene import LARGE, SMALL, Scene
 
 Tour = Callable[[Scene], Awaitable[None]]
@@ -37,6 +37,8 @@ async def run(options: Options) -> None:
             _note_untimed(commands.untimed(scenes[0]))
         if "pages" in options.parts:
             await _compare("Page, until its last change", pages.tour, scenes, options.runs)
+        if "git" in options.parts:
+            await cloning.compare(scenes[0], options.runs)
 
 
 async def _compare(title: str, tour: Tour, scenes: Sequence[Scene], repeats: int) -> None:

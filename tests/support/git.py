@@ -7,7 +7,8 @@ BOOTSTRAP_FILES = [".github/pull_request_template.md", "docs/branching-policy.md
 
 
 def git(*arguments):
-    command = ["git", "-c", "user.name=Test", "-c", "user.email=test@localhost", *map(str, arguments)]
+    settings = ["-c", "user.name=Test", "-c", "user.email=test@localhost", "-c", "credential.helper="]
+    command = ["git", *settings, *map(str, arguments)]
     return subprocess.run(command, check=True, capture_output=True, text=True).stdout.strip()
 
 
