@@ -30,6 +30,7 @@ log = structlog.get_logger()
 _GRACE = timedelta(seconds=2)
 _BATCH = 16
 _WAITING_COMPARED_PER_SECOND = 50
+_SHORTEST_REMINDER_SECONDS, _LONGEST_REMINDER_SECONDS = 10, 60
 # Covers the lag of Temporal's visibility store.
 _LOOK_BACK = timedelta(minutes=2)
 
@@ -41,6 +42,8 @@ class Reconciler:
         self._dispatcher = dispatcher
         self._namespace_id: str | None = None
         self._next_whole_audit = 0.0
+        # For each disagreement that was told: when it was first, and when it may be again.
+        self._told: dict[OpenWorkflow, tuple[float, float]] = {}
         self._of_another_shape: set[str] = set()
         self._stops_seen_until: datetime | None = None
 
@@ -95,17 +98,29 @@ class Reconciler:
         """
         namespace_id = await namespace.identity(self._client)
         if is_new := namespace_id != self._namespace_id:
+            self._told.clear()
             with suppress(RPCError):  # Where we may not register them, `handoff doctor` says what to do.
                 await namespace.register_search_attributes(self._client)
         whole = is_new or time.monotonic() > self._next_whole_audit
-        found = await self._disagreements(whole)
+        found = self._due(await self._disagreements(whole), whole)
         if found and not is_new:
             await asyncio.sleep(_GRACE.total_seconds())  # Most are only a change on its way.
             found &= await self._disagreements(whole)
         if found:
             log.info("reconciler.disagreements", count=len(found))
             await self._database.write(outbox.put_missing, {each.workflow_id: each.urgent for each in found})
+        now = time.monotonic()
+        for each in found:
+            first, _ = self._told.get(each, (now, now))
+            wait = min(max(now - first, _SHORTEST_REMINDER_SECONDS), _LONGEST_REMINDER_SECONDS)
+            self._told[each] = first, now + wait
         self._namespace_id = namespace_id
+
+    def _due(self, found: set[OpenWorkflow], whole: bool) -> set[OpenWorkflow]:
+        """One that was told is most likely just behind, and each signal would put it further back."""
+        for agrees in [each for each in self._told if each not in found and (whole or each.urgent)]:
+            del self._told[agrees]
+        return {each for each in found if each not in self._told or self._told[each][1] <= time.monotonic()}
 
     async def _disagreements(self, whole: bool) -> set[OpenWorkflow]:
         rows = await self._database.read(handoffs.open_workflows, only_urgent=not whole)

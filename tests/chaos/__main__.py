@@ -1,5 +1,6 @@
 import argparse
 import shutil
+import signal
 import sys
 import time
 from collections import Counter
@@ -23,6 +24,7 @@ def report(line):
     print(f"{time.monotonic() - began:5.0f} s  {line}", flush=True)
 
 
+signal.signal(signal.SIGTERM, signal.default_int_handler)  # Or the servers would outlive the run.
 folder = Path(mkdtemp(prefix="handoff-chaos-"))
 print(f"Logs and data are in {folder}, and stay there if the run fails.")
 with running_servers(folder) as servers, Deployment(folder, servers, namespace="default") as deployment:

@@ -8,6 +8,7 @@ from uuid import uuid4
 
 import pytest
 
+from delivery import reconciler
 from delivery.dispatcher import Dispatcher
 from domain.workflows import WorkflowState
 from service import pipeline_file
@@ -106,3 +107,19 @@ async def test_what_is_left_over_goes_accepted_work_first_and_by_project_in_turn
         ok(project.post(f"{project.session}/close"))
     stops = await database.write(STOPS.claim, 2, timedelta(minutes=1))
     assert {each.data["projectId"] for each in stops} == {flooding.id, other.id}
+
+
+async def test_a_workflow_that_is_only_behind_is_told_ever_less_often(backlog, monkeypatch):
+    project, _, database = backlog
+    ok(project.decide("accept", project.offer(), headers=ASYNC))
+    clock = SimpleNamespace(monotonic=lambda: now)
+    monkeypatch.setattr(reconciler, "time", clock)
+    monkeypatch.setattr(reconciler, "_GRACE", timedelta(0))
+    auditor, told_at = reconciler.Reconciler(await project.deployment.temporal(), database, None), []
+    project.deployment.sql("DELETE FROM outbox")
+
+    for now in range(0, 200, 5):
+        await auditor._audit()
+        told_at += [now] * len(project.deployment.sql("DELETE FROM outbox RETURNING 1"))
+
+    assert told_at == [0, 10, 20, 40, 80, 140]
