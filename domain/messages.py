@@ -1,5 +1,6 @@
 """One true sentence about a handoff, for a model or a person."""
 
+import re
 from collections.abc import Sized
 
 from domain import approvals
@@ -26,6 +27,9 @@ _STAGES = {
     Stage.STOPPED: "was stopped",
 }
 _LONGEST_ERROR = 600
+# The errors of a start that Handoff gave up on, where the engine had refused nothing.
+_CUT_SHORT = re.compile(r"The session was closed|An operator \w+ the workflow|It was stopped")
+MAY_HAVE_BEEN_CALLED = "The engine may already have had the call"
 _THE_AGENT_CAN_MEND = {Reason.NO_BUSINESS_RULES, Reason.UNCOVERED_RULES}
 
 
@@ -43,9 +47,21 @@ def whom(missing: int, so_far: Sized) -> str:
     return "a person" if missing == 1 else f"{missing} people"
 
 
+def what_cut_short(error: str | None) -> str | None:
+    found = _CUT_SHORT.match(error or "")
+    return found[0] if found else None
+
+
+def waits(offer: HandoffRecord) -> str:
+    return (
+        f"The offer to {_target(offer)} waits for {whom(approvals.missing(offer), approvals.standing(offer))}"
+    )
+
+
 def describe(work: Work) -> str:
     if isinstance(work, Activation):
-        return f"{_how_far(work, work.facts.pipeline.name_of(work.agent or work.kind))}."
+        told = _how_far(work, work.facts.pipeline.name_of(work.agent or work.kind))
+        return f"{re.sub('^the start of', 'The start of', told)}."
     return f"{_standing(work)}."
 
 
@@ -59,17 +75,20 @@ def advise(handoff: HandoffRecord, own: Verdict | None = None) -> str:
     return describe(handoff)
 
 
-def _standing(handoff: HandoffRecord) -> str:
+def _target(handoff: HandoffRecord) -> str:
     pipeline = handoff.facts.pipeline
-    target = pipeline.name_of(handoff.to_agent)
     unlisted = "" if pipeline.knows(handoff.to_agent) else ", an agent that the pipeline does not list,"
-    offer, accepted = f"The offer to {target}{unlisted}", f"The handoff to {target}{unlisted} was accepted"
+    return pipeline.name_of(handoff.to_agent) + unlisted
+
+
+def _standing(handoff: HandoffRecord) -> str:
+    target = handoff.facts.pipeline.name_of(handoff.to_agent)
+    offer, accepted = f"The offer to {_target(handoff)}", f"The handoff to {_target(handoff)} was accepted"
     if handoff.decided_by == AUTO_ACCEPT:
         accepted += " automatically"
     match handoff.state:
         case Status.OFFERED:
-            awaited = whom(approvals.missing(handoff), approvals.standing(handoff))
-            return f"{offer} waits for {awaited}, because {why_it_waits(handoff.verdict)}"
+            return f"{waits(handoff)}, because {why_it_waits(handoff.verdict)}"
         case Stage() if handoff.activation:
             joint = "but" if handoff.state == Stage.FAILED else "and"
             return f"{accepted}, {joint} {_how_far(handoff.activation, target)}"
@@ -83,6 +102,8 @@ def _standing(handoff: HandoffRecord) -> str:
 
 def _how_far(activation: Activation, name: str) -> str:
     if activation.stage == Stage.FAILED:
+        if not activation.ending and (cause := what_cut_short(activation.last_error)):
+            return f"the start of {name} was cut short ({cause}). {MAY_HAVE_BEEN_CALLED}"
         error = (activation.last_error or "").strip().rstrip(".")
         shown = error if len(error) <= _LONGEST_ERROR else f"{error[:_LONGEST_ERROR]}…"
         return f"{name} {'failed' if activation.ending else 'could not be started'} ({shown})"

@@ -27,6 +27,12 @@ _CITATIONS = (
 _counts = select(_citing.with_only_columns(func.count()).scalar_subquery().label("stories"))
 _per_rule = _counts.select_from(business_rules).where(_in_project).subquery()
 _RULES_BY_CITING_STORIES = select(_per_rule.c.stories, func.count()).group_by(_per_rule.c.stories)
+_UNCOVERED = (
+    select(business_rules.c.title)
+    .where(_in_project, ~_citing.exists())
+    .order_by(business_rules.c.position)
+    .limit(bindparam("most"))
+)
 _KNOWN_RULES = select(business_rules.c.id).where(
     _in_project, business_rules.c.id == any_(bindparam("rules", type_=ARRAY(Uuid)))
 )
@@ -45,6 +51,10 @@ def coverage(tx: Tx, project_id: UUID) -> Coverage:
 
 def coverage_tally(tx: Tx, project_id: UUID) -> Tally:
     return tally({row[0]: row[1] for row in tx.all(_RULES_BY_CITING_STORIES, project=project_id)})
+
+
+def uncovered_titles(tx: Tx, project_id: UUID, most: int) -> list[str]:
+    return [row.title for row in tx.all(_UNCOVERED, project=project_id, most=most)]
 
 
 def add_rule(tx: Tx, project_id: UUID, event_id: UUID, title: str) -> None:

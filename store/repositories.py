@@ -6,7 +6,9 @@ from uuid import UUID
 from sqlalchemy import bindparam, delete, exists, select, update
 from sqlalchemy.dialects.postgresql import insert
 
+from domain.handoffs import Stage
 from domain.repositories import Bootstrap, Location, Repository
+from store import activations
 from store.schema import project_git_connections, project_repositories, repo_bootstraps
 from store.transaction import Tx
 
@@ -74,7 +76,13 @@ def bootstrap(tx: Tx, project_id: UUID) -> Bootstrap:
         return Bootstrap(status="adopted", steps=[], attempts=row.attempts if row else 0, last_error=None)
     if row is None or row.status == "forgotten":
         return Bootstrap(status="not_started", steps=[], attempts=0, last_error=None)
-    return Bootstrap(**row._asdict())
+    # Whatever was trying has been stopped, or its session closed.
+    gave_up = row.status == "retrying" and not is_being_made(tx, project_id)
+    return Bootstrap(**row._asdict() | ({"status": "failed"} if gave_up else {}))
+
+
+def is_being_made(tx: Tx, project_id: UUID) -> bool:
+    return any(each.stage == Stage.PROVISIONING for each in activations.under_way(tx, project_id))
 
 
 def has_connection(tx: Tx, project_id: UUID) -> bool:

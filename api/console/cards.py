@@ -1,39 +1,45 @@
-"""A handoff with everything that a person needs in order to decide it."""
+"""A handoff, or a direct start, with everything that a person needs in order to act on it."""
 
-import json
 from collections.abc import Collection
-from typing import Any, Literal
+from datetime import datetime
 from urllib.parse import quote
 from uuid import UUID
 
 from api.access import Participant, User
-from api.console import sentences
+from api.console import controls, sentences
+from api.console.controls import Action, Remark
+from api.console.waiting import Judge, Uncovered
 from domain import approvals, messages, views
-from domain.handoffs import AUTO_ACCEPT, OPERATOR, Address, Handoff, Stage, Status
+from domain.errors import NotFound
+from domain.handoffs import Handoff, Stage, Status
 from domain.lifecycle import LIVE
 from domain.records import HandoffRecord
-from domain.roles import ROLE_TO_DECIDE, Role, suffices
-from domain.wire import Page, Wire
-from store import activations, console, handoffs, policy, projects
-from store.paging import Window
+from domain.roles import Role
+from domain.wire import Wire
+from store import handoffs
+from store.console import cards, places
 from store.transaction import Tx
-
-Fields = list[tuple[str, str]]
 
 
 class Card(Wire):
+    # A direct start is given as a handoff that its starter made and accepted.
     handoff: Handoff
+    direct: bool
     project_name: str
     session_name: str | None
     source: str
     target: str
     manual: bool
     standing: str
+    # The one that kept it from being accepted automatically.
+    condition: str | None
+    uncovered: Uncovered | None
     # What accepting will do.
     effect: str | None
     target_description: str | None
-    # Who has approved, where it takes more than one.
-    approved_by: str | None
+    # Whose approval counts, where the pipeline has a rule for that.
+    quorum: str | None
+    amended_by: str | None
     # Why it was accepted with no click.
     grounds: str | None
     decider: str | None
@@ -41,65 +47,83 @@ class Card(Wire):
     outcome: str | None
     stages: list[Stage]
     failed_at: Stage | None
-    # None where it is too large for a list.
-    context: Fields | None
+    started_at: datetime | None
+    ended_at: datetime | None
+    # These three are JSON as text: a browser's own would round large numbers and reorder keys.
+    # A list leaves out a large context and any output.
+    context: str | None
+    offered_context: str | None
+    output: str | None
     has_output: bool
-    # Only when the card is read singly.
-    output: str | None = None
+    erased: bool
     workflow_url: str | None
     needs_a_person: bool
+    stuck: bool
     has_repository: bool
-    actions: list[Literal["accept", "reject", "retry", "stop", "dismiss", "activate"]]
+    actions: list[Action]
+    # Why a control that one would look for is missing.
+    obstacle: Remark | None
+    # The waiting offer that a retry would end.
+    replaces: str | None
 
 
-class Inbox(Page[Card]):
-    total: int
+def visible(tx: Tx, user: User, ids: Collection[UUID], *, whole: bool = False) -> list[Card]:
+    """Those that are in the user's projects."""
+    found, judge = cards.read(tx, ids, whole=whole), Judge(tx)
+    roles = places.roles_in(tx, {each.handoff.facts.project_id for each in found}, user.id)
+    return [
+        _card(tx, user, each, role, judge)
+        for each in found
+        if (role := roles.get(each.handoff.facts.project_id))
+    ]
 
 
-def fields(value: dict[str, Any] | None) -> Fields | None:
-    """As text, because a browser's JSON would round large numbers and reorder keys."""
-    return None if value is None else [(name, _as_text(each)) for name, each in value.items()]
+def whole(tx: Tx, user: Participant, id: UUID) -> Card:
+    for card in visible(tx, user, [id], whole=True):
+        if card.handoff.session_id == user.session_id:
+            return card
+    raise NotFound("handoff")
 
 
-def _as_text(value: Any) -> str:
-    if isinstance(value, str):
-        return value
-    line = json.dumps(value, ensure_ascii=False)
-    return line if len(line) <= 80 else json.dumps(value, ensure_ascii=False, indent=2)
-
-
-def card(tx: Tx, user: User, shown: console.Shown, role: Role | None) -> Card:
+def _card(tx: Tx, user: User, shown: cards.Shown, role: Role, judge: Judge) -> Card:
     record, pipeline, services = shown.handoff, tx.pipeline, user.services
     handoff, facts, target = views.handoff(record), record.facts, pipeline.name_of(record.to_agent)
-    criterion = handoff.verdict.criterion if handoff.verdict else None
+    criterion, latest = handoff.verdict.criterion if handoff.verdict else None, record.activation
     first = [Stage.PROVISIONING] if record.to_agent in pipeline.repository_agents else []
-    several = len(handoff.approvals) + handoff.approvals_needed > 1
     workflow = (
         f"/namespaces/{quote(services.temporal_namespace, '')}/workflows/{quote(record.workflow_id, '')}"
     )
+    decider = sentences.name_of(pipeline, handoff.decided_by) if handoff.decided_by else None
+    standing, uncovered = judge.standing(record, condition := judge.condition(record))
     return Card(
+        **{name: getattr(shown, name) for name in _AS_READ},
+        **vars(controls.of(tx, shown, user.id, role)),
         handoff=handoff,
-        project_name=shown.project_name,
-        session_name=shown.session_name,
-        source=sentences.source_name(pipeline, record.from_agent, record.manual),
+        source=decider if shown.direct else sentences.source_name(pipeline, record.from_agent, record.manual),
         target=target,
         manual=record.manual,
-        standing=messages.describe(record),
+        standing=messages.describe(latest) if shown.direct and latest else standing,
+        condition=condition,
+        uncovered=uncovered,
         effect=_effect(handoff, target),
         target_description=pipeline.description_of(record.to_agent),
-        approved_by=sentences.approvers(handoff.approvals) if several else None,
+        quorum=_quorum(record),
+        # An amendment drops the approvals and counts as the first new one.
+        amended_by=record.approvals[0].actor.id if record.revision > 1 and not record.decided_by else None,
         grounds=sentences.grounds(criterion, facts.opener) if criterion else None,
-        decider=sentences.name_of(pipeline, handoff.decided_by) if handoff.decided_by else None,
-        outcome=_outcome(tx, record),
+        decider=decider,
+        outcome=f"Started by {decider}" if shown.direct else outcome(tx, record),
         stages=[*first, Stage.ACTIVATING, Stage.ACTIVE],
         failed_at=_failed_at(record),
-        context=fields(shown.context),
-        has_output=shown.has_output,
+        started_at=latest and latest.created_at,
+        ended_at=latest.updated_at if latest and latest.stage not in LIVE else None,
         workflow_url=services.temporal_ui_url and services.temporal_ui_url + workflow,
-        needs_a_person=record.status == Status.OFFERED or shown.needs_attention,
+        needs_a_person=record.status == Status.OFFERED or shown.in_trouble,
         has_repository=facts.has_repository,
-        actions=_actions(tx, shown, user.id, role) if facts.session_open else [],
     )
+
+
+_AS_READ = set(cards.Shown._fields) - {"handoff", "in_trouble"}
 
 
 def _effect(handoff: Handoff, target: str) -> str | None:
@@ -108,79 +132,27 @@ def _effect(handoff: Handoff, target: str) -> str | None:
     return sentences.effect(target, handoff.will_provision) if handoff.approvals_needed else None
 
 
+def _quorum(handoff: HandoffRecord) -> str | None:
+    rule = approvals.rule_of(handoff)
+    if rule is None or not (handoff.status == Status.OFFERED or handoff.approvals):
+        return None
+    others = " who did not ask for work in this session" if rule.exclude_requester else ""
+    return f"from {'an owner' if Role(rule.role) == Role.OWNER else f'a {rule.role} or above'}{others}"
+
+
 def _failed_at(handoff: HandoffRecord) -> Stage | None:
     if handoff.activation is None or handoff.state != Stage.FAILED:
         return None
     return Stage.ACTIVE if handoff.activation.ending else Stage.ACTIVATING
 
 
-def _outcome(tx: Tx, handoff: HandoffRecord) -> str | None:
+def outcome(tx: Tx, handoff: HandoffRecord) -> str | None:
     if handoff.decided_by is None:
         return None
     if handoff.status == Status.EXPIRED:
         return "Expired at its deadline"
     if handoff.replaced_by:
-        newer = handoffs.get(tx, handoff.replaced_by)
-        source = "made by hand" if newer.manual else f"from {tx.pipeline.name_of(newer.from_agent)}"
-        return f"Replaced by a newer offer {source}"
+        return f"Replaced by a newer offer {sentences.whence(handoffs.get(tx, handoff.replaced_by))}"
     if handoff.status == Status.SUPERSEDED:
         return f"Replaced by the start of {tx.pipeline.name_of(handoff.to_agent)}"
-    if handoff.decided_by == AUTO_ACCEPT:
-        return "Accepted automatically"
-    who = (
-        "an operator"
-        if handoff.decided_by == OPERATOR
-        else sentences.name_of(tx.pipeline, handoff.decided_by)
-    )
-    return f"{handoff.status.capitalize()} by {who}"
-
-
-def _actions(tx: Tx, shown: console.Shown, user_id: str, role: Role | None) -> list[str]:
-    """The controls to show. The routes that they call have the last word."""
-    handoff, actions = shown.handoff, []
-    if suffices(role, approvals.role_needed(handoff)):
-        if handoff.state == Status.OFFERED:
-            actions += ["accept", "reject"] if _can_approve(tx, handoff, user_id) else ["reject"]
-        actions += ["retry"] if _can_be_retried(tx, shown) else []
-    if suffices(role, ROLE_TO_DECIDE):
-        actions += ["stop"] if handoff.state in LIVE else ["dismiss"] if shown.needs_attention else []
-    # The last agent that needs the repository is the one after whom execution comes.
-    leads_to_execution = handoff.to_agent in handoff.facts.pipeline.repository_agents[-1:]
-    stands = handoff.status in (Status.OFFERED, Status.ACCEPTED)
-    if leads_to_execution and stands and handoff.facts.has_repository and suffices(role, Role.MAINTAINER):
-        actions.append("activate")
-    return actions
-
-
-def _can_approve(tx: Tx, handoff: HandoffRecord, user_id: str) -> bool:
-    if approvals.rule_of(handoff) is None:
-        return True
-    has_approved = any(each.actor.id == user_id for each in handoff.approvals)
-    if has_approved and not approvals.suffice(handoff):
-        return False
-    return approvals.counts(handoff, policy.people(tx, handoff.facts, [user_id])[user_id])
-
-
-def _can_be_retried(tx: Tx, shown: console.Shown) -> bool:
-    """Also once it is dismissed, until its agent is started again."""
-    latest = shown.handoff.activation
-    if latest is None or latest.stage != Stage.FAILED:
-        return False
-    return shown.needs_attention or not activations.has_later(tx, latest.id)
-
-
-def whole(tx: Tx, user: Participant, handoff_id: UUID) -> Card:
-    handoffs.at(tx, Address(user.project_id, user.session_id, handoff_id))
-    [shown] = console.cards(tx, [handoff_id])
-    shown = shown._replace(context=handoffs.context_of(tx, handoff_id) or {})
-    found = card(tx, user, shown, projects.role_in(tx, user.project_id, user.id))
-    if shown.has_output and (latest := shown.handoff.activation):
-        return found.model_copy(update={"output": _as_text(activations.output_of(tx, latest.id))})
-    return found
-
-
-def inbox(tx: Tx, user: User, state: str, window: Window, kept: Collection[UUID]) -> Inbox:
-    page, total = console.inbox(tx, user.id, state, window, kept)
-    roles = console.roles_in(tx, {each.handoff.facts.project_id for each in page.items}, user.id)
-    items = [card(tx, user, each, roles.get(each.handoff.facts.project_id)) for each in page.items]
-    return Inbox(items=items, next_cursor=page.next_cursor, total=total)
+    return sentences.decision(tx.pipeline, handoff.status, handoff.decided_by)

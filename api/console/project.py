@@ -1,25 +1,23 @@
 """What the project and provisioning pages show."""
 
 from collections import Counter
-from datetime import datetime
-from typing import Literal
-from uuid import UUID
 
 from api.access import Member
-from domain.handoffs import Stage
+from api.console import execution
 from domain.projects import Project, Session
 from domain.repositories import BOOTSTRAP_STEPS, Bootstrap, Provider, Repository
 from domain.roles import ROLE_TO_DECIDE, Role, suffices
 from domain.wire import Wire
-from lifecycle import starting
-from store import activations, backlog, console, projects, repositories
+from store import backlog, projects, repositories
+from store.console import attention
+from store.console import project as stored
 from store.transaction import Tx
-
-_MODULES = 24
 
 
 class SessionSummary(Session):
     waiting: int
+    troubled: int
+    # Those that are active or being started, unless that is stuck.
     agents: list[str]
 
 
@@ -27,22 +25,6 @@ class Backlog(Wire):
     rules: int
     uncovered_count: int
     uncovered: list[str]
-
-
-class Activation(Wire):
-    session_id: UUID
-    status: Literal["active", "closed"]
-    stage: Stage
-    last_error: str | None
-    on_behalf_of: str
-    created_at: datetime
-
-
-class Execution(Wire):
-    obstacles: list[str]
-    modules: list[str]
-    module_count: int
-    latest: Activation | None
 
 
 class ProjectPage(Wire):
@@ -53,7 +35,7 @@ class ProjectPage(Wire):
     session_count: int
     backlog: Backlog
     repository: Repository | None
-    execution: Execution
+    execution: execution.Execution
 
 
 class ProvisioningPage(Wire):
@@ -64,14 +46,19 @@ class ProvisioningPage(Wire):
     bootstrap: Bootstrap
     steps: list[str]
     providers: list[Provider]
+    # Where the repository is made. Only for those who could have it mended.
+    folder: str | None
 
 
 def page(tx: Tx, user: Member, session_limit: int, rule_limit: int) -> ProjectPage:
     project = projects.get(tx, user.project_id, user.id)
-    rows, session_count = console.latest_sessions(tx, project.id, session_limit)
-    waiting = Counter(session_id for _, session_id in console.pending_in_project(tx, project.id))
-    live = sorted(console.live_in_project(tx, project.id))
-    coverage = backlog.coverage(tx, project.id)
+    rows, session_count = stored.latest_sessions(tx, project.id, session_limit)
+    needs = Counter(
+        (each.session_id, each.need == "offered")
+        for each in attention.find(tx, user.id, project_id=project.id)
+    )
+    live = sorted({each[:2] for each in stored.live(tx, project.id) if each.state != "stuck"})
+    tally = backlog.coverage_tally(tx, project.id)
     return ProjectPage(
         project=project,
         may_open_session=suffices(project.my_role, ROLE_TO_DECIDE),
@@ -79,48 +66,33 @@ def page(tx: Tx, user: Member, session_limit: int, rule_limit: int) -> ProjectPa
         sessions=[
             SessionSummary(
                 **vars(row),
-                waiting=waiting[row.id],
+                waiting=needs[str(row.id), True],
+                troubled=needs[str(row.id), False],
                 agents=[tx.pipeline.name_of(agent) for agent, session_id in live if session_id == row.id],
             )
             for row in rows
         ],
         session_count=session_count,
         backlog=Backlog(
-            rules=len(coverage.rules),
-            uncovered_count=coverage.uncovered_count,
-            uncovered=[rule.title for rule in coverage.rules if not rule.covered][:rule_limit],
+            rules=tally.rules,
+            uncovered_count=tally.uncovered,
+            uncovered=backlog.uncovered_titles(tx, project.id, rule_limit) if tally.uncovered else [],
         ),
         repository=repositories.get(tx, project.id),
-        execution=_execution(tx, project.id),
-    )
-
-
-def _execution(tx: Tx, project_id: UUID) -> Execution:
-    # Activating names only the first obstacle. Someone who is planning wants both.
-    obstacles = [each.problem.message for each in starting.why_no_execution(tx, project_id)]
-    modules = backlog.module_names(tx, project_id) or []
-    latest = console.latest_execution(tx, project_id)
-    return Execution(
-        obstacles=obstacles,
-        modules=modules[:_MODULES],
-        module_count=len(modules),
-        latest=latest
-        and Activation(
-            **vars(latest),
-            session_id=latest.facts.session_id,
-            status="active" if latest.facts.session_open else "closed",
-        ),
+        execution=execution.panel(tx, project),
     )
 
 
 def provisioning(tx: Tx, user: Member) -> ProvisioningPage:
     project = projects.get(tx, user.project_id, user.id)
+    may_maintain = suffices(project.my_role, Role.MAINTAINER)
     return ProvisioningPage(
         project=project,
-        may_maintain=suffices(project.my_role, Role.MAINTAINER),
-        under_way=any(each.stage == Stage.PROVISIONING for each in activations.under_way(tx, project.id)),
+        may_maintain=may_maintain,
+        under_way=repositories.is_being_made(tx, project.id),
         repository=repositories.get(tx, project.id),
         bootstrap=repositories.bootstrap(tx, project.id),
         steps=list(BOOTSTRAP_STEPS),
         providers=[each for each in Provider if each != Provider.LOCAL or user.services.adopt_dir],
+        folder=str(user.services.repos_dir / str(project.id)) if may_maintain else None,
     )

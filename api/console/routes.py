@@ -1,32 +1,81 @@
-"""What each page reads, in one request. These serve the console and the terminal, and are no public API."""
+"""What each page reads. These serve the console and the terminal, and are no public API."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 from uuid import UUID
 
 from fastapi import APIRouter, Query
 
-from api.access import AnyUser, HandoffId, SessionViewer, Viewer
-from api.console import cards, project, session
+from api.access import (
+    AnyUser,
+    HandoffId,
+    SessionViewer,
+    Viewer,
+    WorkspaceId,
+    WorkspaceOwner,
+    WorkspaceViewer,
+)
+from api.console import audit, cards, history, inbox, places, project, session
 from api.inputs import MAX_PAGE, ByCursor
+from domain.filters import AuditFilter, HandoffFilter
+from domain.projects import Workspace
 from domain.wire import MAX_BIGINT
+from store.console.cards import beginning_with
+from store.console.places import workspace
+from store.transaction import Tx
 
 router = APIRouter(prefix="/console", include_in_schema=False)
 
 _SESSION = "/projects/{projectId}/sessions/{sessionId}"
+_CANDIDATES = 6
 
 Count = Annotated[int, Query(ge=1, le=1_000_000)]
 Seq = Annotated[int, Query(ge=0, le=MAX_BIGINT)]
 
 
 @router.get("/inbox")
-async def inbox_page(
+async def inbox_page(user: AnyUser, wanted: Annotated[inbox.Wanted, Query()]) -> inbox.Inbox:
+    return await user.database.read(inbox.page, user, wanted)
+
+
+@router.get("/cards")
+async def named_cards(
     user: AnyUser,
+    ids: Annotated[list[UUID], Query(alias="id", max_length=MAX_PAGE, default_factory=list)],
+    prefix: Annotated[str | None, Query(pattern="^[0-9a-f]{1,32}$")] = None,
+) -> list[cards.Card]:
+    """Those with these ids, or the first few whose id has this prefix."""
+
+    def read(tx: Tx) -> list[cards.Card]:
+        return cards.visible(tx, user, beginning_with(tx, user.id, prefix, _CANDIDATES) if prefix else ids)
+
+    return await user.database.read(read)
+
+
+@router.get("/history")
+async def history_page(
+    user: AnyUser, window: ByCursor, wanted: Annotated[HandoffFilter, Query()]
+) -> history.History:
+    return await user.database.read(history.page, user.id, wanted, window)
+
+
+@router.get("/workspaces/{workspaceId}")
+async def workspace_head(user: WorkspaceViewer, workspace_id: WorkspaceId) -> Workspace:
+    return await user.database.read(workspace, workspace_id, user.id)
+
+
+@router.get("/workspaces/{workspaceId}/audit")
+async def audit_page(
+    owner: WorkspaceOwner,
+    workspace_id: WorkspaceId,
     window: ByCursor,
-    keep: Annotated[list[UUID], Query(max_length=MAX_PAGE, default_factory=list)],
-    state: Literal["offered", "failed"] = "offered",
-) -> cards.Inbox:
-    """`keep` names handoffs to include whatever has become of them: those that are on the page."""
-    return await user.database.read(cards.inbox, user, state, window, keep)
+    wanted: Annotated[AuditFilter, Query()],
+) -> audit.Audit:
+    return await owner.database.read(audit.page, workspace_id, owner.id, wanted, window)
+
+
+@router.get("/projects")
+async def projects_page(user: AnyUser, wanted: Annotated[places.Wanted, Query()]) -> places.Projects:
+    return await user.database.read(places.listed, user.id, wanted)
 
 
 @router.get("/projects/{projectId}")
@@ -37,6 +86,11 @@ async def project_page(user: Viewer, sessions: Count = 20, rules: Count = 20) ->
 @router.get("/projects/{projectId}/provisioning")
 async def provisioning_page(user: Viewer) -> project.ProvisioningPage:
     return await user.database.read(project.provisioning, user)
+
+
+@router.get("/projects/{projectId}/team")
+async def team_pages(user: Viewer) -> places.Team:
+    return await user.database.read(places.team, user)
 
 
 @router.get(_SESSION)
@@ -55,6 +109,6 @@ async def session_timeline(
 
 
 @router.get(_SESSION + "/handoffs/{handoffId}")
-async def handoff_card(user: SessionViewer, handoff_id: HandoffId) -> cards.Card:
-    """With its context and its output, however large."""
-    return await user.database.read(cards.whole, user, handoff_id)
+async def whole_card(user: SessionViewer, id: HandoffId) -> cards.Card:
+    """A handoff's or a direct start's, with its context and its output, however large."""
+    return await user.database.read(cards.whole, user, id)

@@ -1,13 +1,14 @@
 """Events, criteria and effects in plain words. How a handoff stands is `domain.messages`' to say."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from domain import messages
-from domain.events import EventType
-from domain.handoffs import AUTO_ACCEPT, ENGINE, LIFECYCLE, OPERATOR, Actor, Approval, Criterion, Verdict
+from domain.events import AuditType, EventType
+from domain.handoffs import AUTO_ACCEPT, ENGINE, LIFECYCLE, OPERATOR, Actor, Criterion, Status, Verdict
 from domain.offers import NO_AGENT_YET
 from domain.pipeline import Pipeline
+from domain.records import HandoffRecord
 
 _SYSTEM = {AUTO_ACCEPT: "Handoff", LIFECYCLE: "Handoff", OPERATOR: "An operator", ENGINE: "The engine"}
 _REPOSITORY = {
@@ -34,18 +35,22 @@ def effect(target: str, will_provision: bool) -> str:
     return f"Accepting {'creates the repository, then ' if will_provision else ''}starts {target}."
 
 
-def approvers(approvals: Iterable[Approval]) -> str | None:
-    return ", ".join(each.actor.id + (f" (“{each.note}”)" if each.note else "") for each in approvals) or None
+def whence(offer: HandoffRecord) -> str:
+    return "made by hand" if offer.manual else f"from {offer.facts.pipeline.name_of(offer.from_agent)}"
+
+
+def decision(pipeline: Pipeline, status: Status, by: Actor) -> str:
+    if by == AUTO_ACCEPT:
+        return "Accepted automatically"
+    return f"{status.capitalize()} by {'an operator' if by == OPERATOR else name_of(pipeline, by)}"
 
 
 def grounds(criterion: Criterion, on_behalf_of: str) -> str:
     if criterion.conditions:
         return f"On behalf of {on_behalf_of}, because these were true: {'; '.join(criterion.conditions)}"
     rules, covered = criterion.rules, criterion.covered
-    if rules == 0:
-        backlog = "the pipeline asks for no business rules"
-    elif covered < rules:
-        backlog = f"the backlog covers {covered:,} of {count(rules, 'business rule')}"
+    if rules == 0 or covered < rules:  # Then the backlog was not why.
+        backlog = "a rule of the pipeline allows it"
     else:
         all_of_them = "the only business rule" if rules == 1 else f"all {rules:,} business rules"
         backlog = f"the backlog covers {all_of_them}"
@@ -94,8 +99,12 @@ def tell(pipeline: Pipeline, type: str, actor: Actor, payload: Mapping[str, Any]
             return "The repository was created.", None
         case EventType.PROVISION_FAILED:
             return "The repository could not be created.", error
+        case EventType.AGENT_ACTIVATED if actor.kind == "user" and not payload.get("handoffId"):
+            return f"{who} started {target}.", None
         case EventType.AGENT_ACTIVATED:
             return f"{target} started.", None
+        case EventType.AGENT_ACTIVATION_FAILED if cause := messages.what_cut_short(error):
+            return f"The start of {target} was cut short.", f"{cause}. {messages.MAY_HAVE_BEEN_CALLED}."
         case EventType.AGENT_ACTIVATION_FAILED:
             return f"{target} could not be started.", error
         case EventType.AGENT_COMPLETED:
@@ -108,6 +117,34 @@ def tell(pipeline: Pipeline, type: str, actor: Actor, payload: Mapping[str, Any]
             return f"{who} closed the session.", None
         case EventType.EXECUTION_ACTIVATED:
             return f"{who} activated execution, with {count(len(payload['modules']), 'module')}.", None
+        case EventType.EXECUTION_ACTIVATION_FAILED if cause := messages.what_cut_short(error):
+            return "The start of execution was cut short.", f"{cause}. {messages.MAY_HAVE_BEEN_CALLED}."
         case EventType.EXECUTION_ACTIVATION_FAILED:
             return "Execution could not be activated.", error
     raise ValueError(f"{type} has no sentence")
+
+
+def tell_of_the_team(
+    pipeline: Pipeline, type: str, actor: Actor, payload: Mapping[str, Any]
+) -> tuple[str, str | None]:
+    """The same, for what only the audit feed has."""
+    name, member, before = f"“{payload.get('name')}”", payload.get("userId"), payload.get("previousRole")
+    repository, provider = payload.get("externalId"), payload.get("provider")
+    session = "the execution session" if payload.get("kind") == "execution" else "a session"
+    on_behalf = f" on behalf of {payload['onBehalfOf']}" if payload.get("onBehalfOf") else ""
+    deed = {
+        AuditType.WORKSPACE_CREATED: f"created the workspace {name}",
+        AuditType.PROJECT_CREATED: f"created the project {name}",
+        AuditType.PROJECT_DELETED: f"deleted the project {name}",
+        AuditType.MEMBER_CHANGED: f"gave {member} the role {payload.get('role')}",
+        AuditType.MEMBER_REMOVED: f"took away the role of {member}",
+        AuditType.KEY_CREATED: f"created the engine key {name}",
+        AuditType.KEY_REVOKED: f"revoked the engine key {name}",
+        AuditType.SESSION_OPENED: f"opened {session}{on_behalf}",
+        AuditType.REPOSITORY_ADOPTED: f"adopted the repository {repository}",
+        AuditType.REPOSITORY_CHANGED: f"set the default branch to {payload.get('defaultBranch')}",
+        AuditType.REPOSITORY_FORGOTTEN: f"had the repository {repository} forgotten",
+        AuditType.CONNECTION_ADDED: f"recorded a git credential for {provider}",
+        AuditType.CONNECTION_REMOVED: f"removed the git credential for {provider}",
+    }[AuditType(type)]
+    return f"{name_of(pipeline, actor)} {deed}.", before and f"It was {before}."

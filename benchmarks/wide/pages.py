@@ -21,23 +21,33 @@ async def tour(scene: Scene) -> None:
 
 def _load_each(scene: Scene) -> None:
     project = f"/#/projects/{scene.place.project}"
-    # The first load only warms the browser up.
+    workspace = f"/#/workspaces/{scene.workspace}"
+    # Each with words that show only once its data has come. The first load only warms the browser up.
     pages = (
-        (None, "/"),
-        ("Inbox", "/"),
-        ("Projects", "/#/projects"),
-        ("Project", project),
-        ("Session", f"{project}/sessions/{scene.place.session}"),
-        ("Provisioning", provisioning_page(scene.place.project)),
+        (None, "/", PROJECT_NAME),
+        ("Inbox", "/", PROJECT_NAME),
+        ("Inbox, searched", f"/#/?q={scene.place.project}", PROJECT_NAME),
+        ("History", "/#/history", PROJECT_NAME),
+        ("History, searched", "/#/history?q=infra&state=offered", PROJECT_NAME),
+        ("Projects", "/#/projects", PROJECT_NAME),
+        ("Project", project, PROJECT_NAME),
+        ("Session", f"{project}/sessions/{scene.place.session}", PROJECT_NAME),
+        ("Repository", provisioning_page(scene.place.project), PROJECT_NAME),
+        ("Project members", f"{project}/members", PROJECT_NAME),
+        ("Engine keys", f"{project}/keys", PROJECT_NAME),
+        ("Project settings", f"{project}/settings", PROJECT_NAME),
+        ("Workspaces", "/#/workspaces", "New workspace"),
+        ("Workspace", workspace, PROJECT_NAME),
+        ("Workspace members", f"{workspace}/members", "What roles allow"),
+        ("Audit", f"{workspace}/audit", "Your role"),
     )
     # By name, to keep the tests' unannotated code out of the type check.
     with import_module("tests.support.browser").chromium() as browser:
-        for name, path in pages:
+        for name, path, words in pages:
             with browser.new_page(extra_http_headers=scene.driver.as_user) as page:
                 page.add_init_script(_WATCH)
                 page.goto(scene.system.url + path)
-                # The project's name shows only once the page's data has come.
-                page.get_by_text(PROJECT_NAME).first.wait_for()
+                page.get_by_text(words).filter(visible=True).first.wait_for()
                 milliseconds = page.wait_for_function(_HAS_SETTLED, polling=100).json_value()
             if name:
                 scene.seconds[name].append(milliseconds / 1000)

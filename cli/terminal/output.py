@@ -22,6 +22,7 @@ _COLOURS = {
     "active": "green",
     "completed": "cyan",
     "failed": "red",
+    "stuck": "red",
     "stopped": "magenta",
 }
 _UNITS = (("d", 86400), ("h", 3600), ("min", 60))
@@ -34,8 +35,8 @@ def harmless(text: str) -> str:
     return _STEERING.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
 
 
-def state_of(handoff: Json) -> str:
-    return str(handoff["stage"] or handoff["status"])
+def state_of(card: Json) -> str:
+    return "stuck" if card["stuck"] else str(card["handoff"]["stage"] or card["handoff"]["status"])
 
 
 def print_json(value: Any) -> None:
@@ -48,7 +49,7 @@ def print_inbox(cards: Sequence[Json]) -> None:
         return
     table = Table(
         Column("ID", no_wrap=True, min_width=_SHORT_ID),
-        Column("STATE", no_wrap=True, min_width=max(len(state_of(card["handoff"])) for card in cards)),
+        Column("STATE", no_wrap=True, min_width=max(len(state_of(card)) for card in cards)),
         *(Column(name, overflow="fold") for name in ("PROJECT", "HANDOFF", "AGE", "DEADLINE", "NEXT")),
         box=None,
         pad_edge=False,
@@ -61,7 +62,7 @@ def print_inbox(cards: Sequence[Json]) -> None:
         id, task = handoff["id"][:length], f" ({handoff['task']})" if handoff["task"] else ""
         table.add_row(
             Text(id, "bold"),
-            _state(handoff),
+            _state(card),
             _line(card["projectName"]),
             _line(f"{card['source']} → {card['target']}{task}"),
             _span(-_seconds_until(handoff["createdAt"])),
@@ -80,7 +81,7 @@ def _trouble(handoff: Json) -> str:
 
 def _approved(card: Json) -> str:
     names = ", ".join(each["actor"]["id"] for each in card["handoff"]["approvals"])
-    return f"Approved by {names}." if card["approvedBy"] else ""
+    return f"Approved by {names}." if names else ""
 
 
 def _next(card: Json, id: str) -> str:
@@ -90,7 +91,14 @@ def _next(card: Json, id: str) -> str:
         revision = card["handoff"]["revision"]
         amended = f" It was amended: read it, then accept with `--revision {revision}`." * (revision > 1)
         return f"{card['effect']}{amended}"
+    if card["stuck"]:
+        silence = "" if card["handoff"]["lastError"] else "No answer has come. "
+        return f"{silence}Handoff keeps trying; to give up, run `handoff stop {id}`."
     if card["handoff"]["stage"] == "failed":
+        if "retry" not in card["actions"] and card["obstacle"]:
+            return str(card["obstacle"]["text"])
+        if card["replaces"]:
+            return f"{card['replaces']} Run `handoff retry {id}`, or dismiss it with `handoff stop {id}`."
         return f"Run `handoff retry {id}`, or dismiss it with `handoff stop {id}`."
     return f"It left nobody at work. Hand the work on, or dismiss it with `handoff stop {id}`."
 
@@ -101,30 +109,51 @@ def print_card(card: Json) -> None:
         "ID": handoff["id"],
         "Agent": card["targetDescription"],
         "Task": handoff["task"],
-        "State": _state(handoff),
+        "State": _state(card),
         "Standing": card["standing"],
         "Next": _next(card, handoff["id"]),
         "Grounds": card["grounds"],
-        "Approved by": card["approvedBy"],
-        "Decided by": card["decider"],
+        "No story cites": card["uncovered"] and "\n".join(card["uncovered"]["titles"]),
+        "Approved by": card["quorum"] and "\n".join(map(_approval, handoff["approvals"])),
+        "Started by" if card["direct"] else "Decided by": card["decider"],
         "Note": handoff["note"],
         "Last error": handoff["lastError"],
         "Project": card["projectName"],
         "Session": card["sessionName"] or handoff["sessionId"],
         "Artifact": handoff["artifactId"],
-        "Offered": f"{_span(-_seconds_until(handoff['createdAt']))} ago",
+        "Started" if card["direct"] else "Offered": f"{_span(-_seconds_until(handoff['createdAt']))} ago",
         "Deadline": _deadline(handoff),
         "Workflow": card["workflowUrl"] or handoff["workflowId"],
     }
     _print(_line(f"{card['source']} → {card['target']}", "bold"))
     _print(_pairs([(name, fact) for name, fact in facts.items() if fact]))
-    if card["context"]:
-        _print(Text("\nContext", "bold"))
-        _print(_pairs(card["context"]))
-    if card["output"] is not None:
-        _print(Text("\nOutput", "bold"))
-        # Indented, so that no line of it can pass for one of ours.
-        print(indent(harmless(card["output"]), "  "))
+    for title, name in (
+        ("Context", "context"),
+        ("Context as offered", "offeredContext"),
+        ("Output", "output"),
+    ):
+        value = json.loads(card[name] or "null")
+        if value is None or (value == {} and name == "context"):
+            continue
+        _print(Text(f"\n{title}", "bold"))
+        if value and isinstance(value, dict) and name != "output":
+            _print(_pairs([(key, _as_text(each)) for key, each in value.items()]))
+        else:
+            # Indented, so that no line of it can pass for one of ours.
+            print(indent(harmless(_as_text(value)), "  "))
+    if card["erased"]:
+        print("\nIts context and output were erased, after the time for which they are kept.")
+
+
+def _approval(approval: Json) -> str:
+    return str(approval["actor"]["id"]) + (f" (“{approval['note']}”)" if approval["note"] else "")
+
+
+def _as_text(value: Any) -> str:
+    if isinstance(value, str):
+        return value
+    line = json.dumps(value, ensure_ascii=False)
+    return line if len(line) <= 80 else json.dumps(value, ensure_ascii=False, indent=2)
 
 
 def print_outcome(card: Json, dismissed: bool) -> None:
@@ -158,8 +187,8 @@ def _line(text: str, style: str = "") -> Text:
     return Text(" ".join(harmless(text).split()), style)
 
 
-def _state(handoff: Json) -> Text:
-    return _line(state_of(handoff), _COLOURS.get(state_of(handoff), ""))
+def _state(card: Json) -> Text:
+    return _line(state_of(card), _COLOURS.get(state_of(card), ""))
 
 
 def _deadline(handoff: Json) -> str | None:

@@ -60,3 +60,28 @@ def until_held(page, held, count=1):
 
 def reaches(handoff_card, state):
     expect(handoff_card).to_have_attribute("data-state", state)
+
+
+def shows(within, *texts):
+    for text in texts:
+        expect(within).to_contain_text(text)
+
+
+def confirm(page, action):
+    """By keyboard: the dialog may open with that button under the resting pointer."""
+    button(page.get_by_role("dialog"), action).press("Enter")
+
+
+def look_again(page):
+    """As when the tab comes back into sight, which spares a test the wait for the next poll."""
+    page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
+
+
+def lose_the_answer(page, pattern):
+    """The next such request reaches the server, and its answer never comes back."""
+
+    def lose(route):
+        assert route.fetch(headers=route.request.headers | {"origin": page.url.partition("/#")[0]}).ok
+        route.abort()
+
+    page.route(pattern, lose, times=1)

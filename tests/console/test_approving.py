@@ -5,7 +5,7 @@ import json
 import pytest
 from playwright.sync_api import expect
 
-from tests.console.browsing import button, card, reaches, region
+from tests.console.browsing import button, card, reaches, region, shows
 from tests.support.deployment import Deployment, handoff
 from tests.support.project import ok
 
@@ -39,20 +39,25 @@ def test_a_card_has_the_controls_that_the_approval_allows(project, offer):
     ok(project.decide("accept", offer, user=ann))
 
     people = project.member("developer"), project.owner, ann, bob
-    assert [actions(each)["actions"] for each in people] == [[], ["reject"], ["reject"], ["accept", "reject"]]
+    cards = [actions(each) for each in people]
+    assert [each["actions"] for each in cards] == [[], ["reject"], ["reject"], ["accept", "reject"]]
+    for each, why in zip(
+        cards, ["needs the role maintainer", "You asked for work", "You have approved"], strict=False
+    ):
+        assert why in each["obstacle"]["text"]
 
 
 def test_a_context_that_changes_on_the_page_is_not_accepted_by_the_next_click(visit, project, offer):
     ann, bob = project.member("maintainer"), project.member("maintainer")
     page = visit(bob, project.session)
     shown = card(page, offer)
-    for words in ("Ships <b>it</b>.", "`context.version == 0` is not true", "It takes 2 more approvals"):
-        expect(shown).to_contain_text(words)
+    shows(shown, "Ships <b>it</b>.", "context.version == 0 is not true", "0 of 2 approvals")
+    shows(shown, "2 needed, from a maintainer or above who did not ask for work in this session")
 
     ok(project.decide("accept", offer, {"context": {"version": "two"}, "note": "Newer"}, user=ann))
 
-    for words in (f"Approved by {ann} (“Newer”)", "This is revision 2.", "two"):
-        expect(shown).to_contain_text(words)
+    shows(shown, "1 of 2 approvals", f"Approved by {ann}“Newer”", f"{ann} amended it. This is revision 2.")
+    shows(shown, "version was 1 is now “two”", "the condition context.version == 0 was not true")
     for words in ("not accepted automatically", f"{ann} amended", f"{ann} approved"):
         expect(region(page, "Timeline")).to_contain_text(words)
     button(shown, "Accept").press("Enter")

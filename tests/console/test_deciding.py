@@ -1,9 +1,10 @@
 import threading
+from urllib.parse import quote
 
 from playwright.sync_api import expect
 
 from domain.links import handoff_page
-from tests.console.browsing import button, card, reaches, region, until_held
+from tests.console.browsing import button, card, confirm, reaches, region, shows, until_held
 from tests.support.engine import in_turn
 from tests.support.project import ok
 
@@ -21,7 +22,7 @@ def test_an_accepted_offer_moves_to_active_with_no_reload(visit, project):
     for fact in (
         *("PO →", "Library loans", "Lend books", str(2**64), "Offered just now", "Expires in 2 hours"),
         "Accepting creates the repository, then starts Arquiteto.",
-        "because some business rules are cited by no story",
+        "because some business rules are cited by no story.A rule",
     ):
         expect(shown).to_contain_text(fact)
 
@@ -131,20 +132,28 @@ def test_the_session_shows_an_automatic_accepts_grounds_and_a_card_for_every_tar
         expect(button(card(page, project.offer(target)), "Accept")).to_be_visible()
 
 
-def test_a_viewer_sees_the_same_facts_and_no_controls(visit, project):
+def test_a_viewer_sees_the_same_facts_and_is_told_why_there_are_no_controls(visit, project):
     project.add_module_map()
     offer = project.offer("dev-lead", context={"goal": "Lend books"})
     page = visit(project.member("viewer"))
-    for path, fact in {
-        "/": "Lend books",
-        project.session: "Accepting creates the repository, then starts Dev Lead.",
-        project.path: "Accept the pending handoff to Dev Lead",
-        f"{project.path}/provisioning": "A maintainer can create or adopt one.",
+    for path, facts in {
+        "/": ["Lend books", "Deciding needs the role developer, and yours is viewer."],
+        project.session: ["then starts Dev Lead.", "Acting in it needs the role developer."],
+        f"{project.path}/provisioning": ["A maintainer can create or adopt one."],
+        f"{project.path}/members": [project.owner, "Changing roles needs the role owner."],
+        f"{project.path}/keys": ["Engine keys are for maintainers"],
+        project.path: [
+            "Opening a session needs the role developer.",
+            "Accept the pending handoff to Dev Lead",
+        ],
     }.items():
         page.goto(f"/#{path}")
-        expect(page.get_by_role("main")).to_contain_text(fact)
-        expect(page.locator("main :is(button, input, select, textarea)")).to_have_count(0)
-    assert project.read(offer)["status"] == "offered"
+        shows(page.get_by_role("main"), *facts)
+        expect(page.locator("main :is(button, input, select, textarea):not(search *, .box)")).to_have_count(0)
+
+    page.get_by_role("link", name="Open that handoff").click()
+
+    expect(card(page, offer)).to_be_focused()
 
 
 def test_someone_who_loses_their_role_loses_the_page(visit, project):
@@ -166,9 +175,15 @@ def test_markup_stays_text_and_long_words_fit_a_phone(visit, stack):
     project.offer(MARKUP, source="s" * 100, context={MARKUP: MARKUP, "k" * 200: ["\0" + "v" * 300]})
     project.activate("arquiteto", source="staff")
     page = visit(project.owner, viewport={"width": 320, "height": 700}, color_scheme="dark")
-    for path in ("/", project.session, project.path):
+    ok(project.post(f"{project.path}/engine-keys", {"name": MARKUP + "k" * 200}))
+    ok(project.request("PUT", f"{project.path}/members/{quote(MARKUP, '')}{'m' * 150}", {"role": "viewer"}))
+    for path, letter in {
+        **{"/": "n", "/history": "n", project.session: "r", project.path: "r"},
+        **{f"{project.path}/keys": "k", f"{project.path}/members": "m"},
+        f"/workspaces/{project.workspace_id}/audit": "m",
+    }.items():
         page.goto(f"/#{path}")
-        expect(page.get_by_role("main")).to_contain_text(MARKUP + ("n" if path == "/" else "r"))
+        expect(page.get_by_role("main")).to_contain_text(MARKUP + letter)
         expect(page.locator("main :is(img, b)")).to_have_count(0)
         assert page.evaluate("document.documentElement.scrollWidth") <= 320, path
 
@@ -180,9 +195,24 @@ def test_a_session_is_opened_started_and_closed(visit, project):
     expect(page.get_by_role("heading", name="Second try")).to_be_visible()
 
     button(page, "Start Criativo").click()
-    expect(region(page, "Timeline")).to_contain_text("Criativo started.")
-    page.once("dialog", lambda question: question.accept())
-    button(page, "Close session").click()
+    expect(region(page, "Timeline")).to_contain_text(f"{project.owner} started Criativo.")
+    reaches(page.get_by_role("article", name=f"{project.owner} to Criativo"), "active")
 
-    expect(page.get_by_text("This session is closed.")).to_be_visible()
-    expect(page.locator("main :is(button, select)")).to_have_count(0)
+    page.goto(f"/#{project.session}")
+    shows(page.get_by_role("main"), "Criativo is already active in another session.")
+    expect(button(page, "Start Criativo")).to_be_disabled()
+    page.get_by_role("link", name="Show it").click()
+    expect(page.get_by_role("article")).to_be_focused()
+    button(page, "Close session…").press("Enter")
+    confirm(page, "Close the session")
+
+    shows(page.get_by_role("main"), "This session is closed.", f"Closed by {project.owner}")
+    shows(region(page, "Timeline"), f"{project.owner} closed the session.")
+    expect(page.locator("main :is(button, select):not(.box)")).to_have_count(0)
+    project.deployment.sql("UPDATE sessions SET erased_at = now() WHERE project_id = %s", project.id)
+    page.reload()
+    shows(
+        page.get_by_role("main"),
+        "contexts and outputs were erased just now",
+        "context and output were erased",
+    )

@@ -2,7 +2,7 @@
 
 from playwright.sync_api import expect
 
-from tests.console.browsing import button, card, reaches, region
+from tests.console.browsing import button, card, reaches, region, shows
 from tests.support.project import ok
 from tests.support.waiting import eventually
 
@@ -25,20 +25,19 @@ def test_a_completed_agent_has_its_task_and_on_request_its_output(visit, project
     expect(region(page, "Timeline")).to_contain_text(f"Staff completed.Task: {MARKUP}")
     assert "word" not in project.request("GET", f"/console{project.session}").text
     shown.get_by_text("Output").click()
-    expect(shown.locator("pre")).to_contain_text(str(2**64))
-    expect(shown.locator("pre")).to_contain_text(f"word {MARKUP}")
-    expect(shown.locator("b, button")).to_have_count(0)
+    shows(shown, str(2**64), f"word {MARKUP}")
+    expect(shown.locator("b")).to_have_count(0)
 
 
 def test_stop_asks_first_and_then_reaches_the_engine(visit, project):
     handoff = project.activate()
     page = visit(project.owner, project.session)
     shown = card(page, handoff)
-    page.once("dialog", lambda question: question.dismiss())
     button(shown, "Stop…").click()
+    shown.get_by_label("Note").fill("Wrong brief")
+    assert project.read(handoff)["stage"] == "active"
 
-    page.once("dialog", lambda question: question.accept(" Wrong brief "))
-    button(shown, "Stop…").click()
+    button(shown, "Stop Staff").click()
 
     reaches(shown, "stopped")
     expect(region(page, "Timeline")).to_contain_text(f"{project.owner} stopped Staff.“Wrong brief”")
@@ -69,7 +68,7 @@ def test_a_failed_agent_and_a_dead_end_need_attention_until_they_are_dismissed(v
     ok(project.decide("reject", dead_end))
     page = visit(project.owner)
     expect(region(page, "Needs attention").get_by_role("article")).to_have_count(2)
-    expect(card(page, failed)).to_contain_text("Activation: doneWork: failed")
+    expect(card(page, failed)).to_contain_text("Start: doneWork: failed")
     card(page, failed).get_by_text("Whole error").click()
     expect(card(page, failed).get_by_text("The cause")).to_be_visible()
     expect(card(page, dead_end)).to_contain_text("That left nobody at work.")
@@ -101,7 +100,7 @@ def test_finished_rounds_do_not_push_open_work_off_the_session_page(project):
     ok(project.report(failed, "fail", error="Out of memory"))
     ok(project.report(project.activate(), "complete"))
 
-    for limit, expected in ((2, [failed, waiting]), (3, [active, failed, waiting])):
+    for limit, expected in ((1, [failed, waiting]), (3, [active, failed, waiting])):
         cards = project.get(f"/console{project.session}?limit={limit}")["cards"]
         assert [each["handoff"]["id"] for each in cards] == [each["id"] for each in expected]
 

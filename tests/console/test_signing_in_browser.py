@@ -13,11 +13,11 @@ from tests.support.waiting import eventually
 
 
 def test_a_link_signs_in_once_and_signing_out_says_how_to_come_back(visit, stack):
-    page, link = visit(None), login_link(stack, "ana")
+    page, link = visit(None), login_link(stack, "newcomer")
     expect(page.get_by_text("handoff login")).to_be_visible()
 
     page.goto(link)
-    expect(page.get_by_text("Nothing is waiting for you")).to_be_visible()
+    expect(page.get_by_text("Welcome to Handoff")).to_be_visible()
     assert "token" not in page.url and page.evaluate("document.cookie") == ""
 
     button(page, "Sign out").click()
@@ -58,7 +58,7 @@ def test_a_tab_that_has_not_heard_of_a_new_sign_in_decides_nothing(visit, stack,
 
 
 def test_a_name_in_any_script_can_use_the_console(visit):
-    expect(visit("李 ana%20ü").get_by_text("Nothing is waiting for you")).to_be_visible()
+    expect(visit("李 ana%20ü").get_by_text("Welcome to Handoff")).to_be_visible()
 
 
 def test_the_cookie_that_other_ports_are_sent_opens_nothing(visit, stack, project):
@@ -116,7 +116,7 @@ def test_the_kept_demo_prints_a_link_to_waiting_offers(visit, tmp_path):
         link = eventually(lambda: re.search(r"(http\S+token=\S+)\n", demo.output), 120)[1]
         page = visit(None)
         page.goto(link)
-        waiting = region(page, "Waiting").get_by_role("article")
+        waiting = region(page, "Needs attention").get_by_role("article")
         button(waiting.first, "Accept").click()
         reaches(waiting.first, "active")
     finally:

@@ -7,8 +7,8 @@ from tests.console.browsing import button, card, reaches, region
 from tests.support.engine import in_turn
 from tests.support.project import ok
 
-DESK = {"viewport": {"width": 1280, "height": 1600}}
-PHONE = {"viewport": {"width": 360, "height": 2400}}
+DESK = {"viewport": {"width": 1280, "height": 2200}}
+PHONE = {"viewport": {"width": 360, "height": 3000}}
 
 
 def rest_on(page, control):
@@ -136,7 +136,7 @@ def test_a_banner_and_a_form_that_come_and_go_leave_the_control_under_the_pointe
 def test_sessions_and_projects_keep_their_rows(visit, project):
     newer = project.in_new_session()
     page = visit(project.owner, project.path, **DESK)
-    rows = region(page, "Sessions").get_by_role("link")
+    rows = region(page, "Sessions").get_by_role("listitem")
     expect(rows).to_have_count(2)
     controls = [page.locator(f"a[href$='{each.session_id}']") for each in (project, newer)]
     controls.append(button(page, "Open session"))

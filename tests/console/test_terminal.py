@@ -9,7 +9,8 @@ import pytest
 from service.embedded.process import free_port
 from tests.support.deployment import environment, handoff
 from tests.support.engine import in_turn
-from tests.support.project import ok
+from tests.support.project import ASYNC, ok
+from tests.support.waiting import eventually
 
 HOSTILE = "[bold red]x[/] :smile: \x1b[2J\x9b\u202e\x07"
 NEUTRAL = r"[bold red]x[/] :smile: \x1b[2J\x9b\u202e\x07"
@@ -173,3 +174,22 @@ def test_the_commands_import_no_server_library(stack, tmp_path, command):
     )
     imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
     assert "typer" in imported and not imported & {"fastapi", "sqlalchemy", "temporalio", "psycopg"}
+
+
+def test_stuck_and_direct_starts_are_listed_and_can_be_shown_retried_and_stopped(terminal, project):
+    project.engine_answers(lambda call: 422 if call.body["agent"] == "criativo" else 401)
+    start = ok(project.start("criativo", {"context": ["a", 2**64]}))["activationId"]
+    ok(project.decide("accept", stuck := project.offer(), headers=ASYNC))
+    eventually(lambda: project.get("/console/inbox")["counts"] == {"offered": 0, "failed": 1, "stuck": 1})
+
+    _, first, second = printed(terminal("inbox")).splitlines()
+
+    assert re.match(f"{start[:8]} +failed .* → Criativo .*HTTP 422.*handoff retry", first)
+    assert re.match(f"{stuck['id'][:8]} +stuck .*HTTP 401", second)
+    assert f'["a", {2**64}]' in printed(terminal("show", start[:8]))
+    assert "no offer to accept" in complaint(terminal("accept", start))
+    project.engine_answers(202)
+    again = json.loads(printed(terminal("retry", start, "--json")))
+    assert (again["id"], again["directStart"]) == (start, True) and again["activationId"] != start
+    assert printed(terminal("stop", again["activationId"])) == "Criativo was stopped.\n"
+    assert json.loads(printed(terminal("show", start, "--json")))["context"] == ["a", 2**64]

@@ -1,6 +1,7 @@
 // Pages describe themselves with `h`, and `draw` changes only what differs: so focus, selection and
 // half-typed text survive every refresh. A string only ever becomes a text node.
 
+const SVG = "http://www.w3.org/2000/svg";
 const drawn = new WeakMap();
 
 export function h(tag, props, ...children) {
@@ -27,10 +28,14 @@ export function draw(parent, ...children) {
   }
   let next = parent.firstChild;
   for (const [key, child] of wanted) {
-    const node = kept.get(key) ?? (child.tag ? document.createElement(child.tag) : new Text());
+    const node = kept.get(key) ?? (child.tag ? create(child.tag, parent) : new Text());
     if (child.tag) {
-      setProps(node, drawn.get(node)?.props ?? {}, child.props);
+      const before = drawn.get(node)?.props ?? {};
+      setProps(node, before, child.props);
       draw(node, ...child.children);
+      // `current` is what a field holds. A select can take it only once it has its options.
+      const { current } = child.props;
+      if (current !== before.current && current !== node.value) node.value = current ?? "";
     } else if (node.data !== child) {
       node.data = child;
     }
@@ -40,11 +45,17 @@ export function draw(parent, ...children) {
   }
 }
 
+function create(tag, parent) {
+  const isDrawing = tag === "svg" || parent.namespaceURI === SVG;
+  return isDrawing ? document.createElementNS(SVG, tag) : document.createElement(tag);
+}
+
 function setProps(element, before, now) {
   for (const name of Object.keys({ ...before, ...now })) {
     const value = now[name];
-    if (name === "key" || value === before[name]) continue;
-    if (name.startsWith("on")) element[name] = value;
+    if (name === "key" || name === "current" || value === before[name]) continue;
+    // The page's policy forbids a `style` attribute, and allows the property.
+    if (name.startsWith("on") || name === "style") element[name] = value;
     else if (value == null || value === false) element.removeAttribute(name);
     else element.setAttribute(name, value === true && !name.startsWith("aria-") ? "" : value);
   }

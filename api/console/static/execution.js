@@ -1,14 +1,24 @@
-// Activating a project's execution.
+// A project's execution: what the engine runs, what is on its way to it, and activating it.
 
-import { begin, projectPath, provisioningPage, sessionPath } from "./api.js";
+import { begin, projectPath, sessionPath } from "./api.js";
+import { confirmed } from "./dialog.js";
 import { h } from "./dom.js";
-import { ago, badge, button, facts, field, notice, number, panel, theirs } from "./parts.js";
+import {
+  ago,
+  badge,
+  button,
+  facts,
+  field,
+  link,
+  muted,
+  notice,
+  number,
+  panel,
+  remark,
+  textInput,
+  theirs,
+} from "./parts.js";
 
-const STATES = {
-  activating: ["info moving", "Activating"],
-  active: ["good", "Active"],
-  failed: ["bad", "Failed"],
-};
 const WHOLE_NUMBER = /^(\d+|\d{1,3}([\s,._']\d{3})+)$/;
 
 /** Then goes to the project's page, which shows how it went. */
@@ -24,52 +34,77 @@ function micros(typed) {
   return Number(typed.replace(/\D/g, ""));
 }
 
-export function executionPanel(view, { project, execution, repository, mayMaintain }) {
-  const { latest, obstacles, modules, moduleCount } = execution;
-  const state = !latest
-    ? ["plain", "Not started"]
-    : latest.status === "closed"
-      ? ["plain", "Ended"]
-      : STATES[latest.stage];
-  const chips = modules.map((name) => h("span", { class: "chip" }, theirs(name)));
-  const others = moduleCount > modules.length && `and ${number(moduleCount - modules.length)} more`;
-  const session =
-    latest && h("a", { href: `#/${sessionPath(project.id, latest.sessionId)}` }, "Open its session");
+function stateOf({ running, starting, failed, hasEnded }) {
+  if (starting.some(({ stuck }) => stuck)) return ["bad moving", "Stuck"];
+  if (starting.length) return ["info moving", "Activating"];
+  if (running) return ["good", "Active"];
+  return failed ? ["bad", "Failed"] : ["plain", hasEnded ? "Ended" : "Not started"];
+}
+
+export function executionPanel(view, { project, execution, mayMaintain }) {
+  const { running, starting, failed, next, obstacles } = execution;
+  const session = running && link(`#/${sessionPath(project.id, running.sessionId)}`, "Open its session");
+  const trouble = ({ lastError, stuck }) =>
+    stuck && notice("warn", lastError ?? "No answer to the start has come.", " Handoff keeps trying.");
   return panel(
     "Execution",
-    badge(...state),
-    facts([
-      moduleCount > 0 && ["Modules", h("span", { class: "chips" }, chips, others)],
-      project.taskBudgetMicros !== null && ["Budget", `${number(project.taskBudgetMicros)} micros a task`],
-      latest && ["Activated", [ago(latest.createdAt), " by ", theirs(latest.onBehalfOf), ". ", session]],
-    ]),
-    latest?.lastError && notice(latest.stage === "failed" ? "bad" : "warn", latest.lastError),
+    badge(...stateOf(execution)),
+    running && plan("The engine runs", running, session),
+    starting.map((each, index) =>
+      plan(index ? "Then" : "Being sent to the engine", each, null, trouble(each)),
+    ),
+    failed && plan("The last activation failed", failed, null, notice("bad", failed.lastError)),
+    next && plan("Activating would send", next),
     obstacles.length > 0 &&
       h(
         "div",
         { id: "obstacles", class: "notice plain" },
-        obstacles.map((reason) => h("p", null, reason)),
-        repository === null && h("a", { href: provisioningPage(project.id) }, "Open the provisioning page"),
+        obstacles.map((each) => h("p", null, remark(each))),
       ),
-    view.problem("activate"),
-    mayMaintain
-      ? activation(view, project, execution)
-      : h("p", { class: "muted" }, "A maintainer activates execution."),
+    view.problem("activate", execution.latestId, obstacles),
+    mayMaintain ? activation(view, project, execution) : muted("Activating it needs the role maintainer."),
   );
 }
 
-function activation(view, project, { obstacles, latest }) {
+function plan(title, { modules, moduleCount, budget, createdAt, by }, more, trouble) {
+  const chips = modules.map((name) => h("span", { class: "chip" }, theirs(name)));
+  const others = moduleCount > modules.length && `and ${number(moduleCount - modules.length)} more`;
+  return h(
+    "div",
+    { class: "stack tight", role: "group", "aria-label": title },
+    h("h3", null, title),
+    facts([
+      ["Modules", h("span", { class: "chips" }, chips, others)],
+      budget !== null && ["Budget", `${number(budget)} micros a task`],
+      by && ["Activated", [ago(createdAt), " by ", theirs(by), ". ", more]],
+    ]),
+    trouble,
+  );
+}
+
+function activation(view, project, { obstacles, running, starting, failed }) {
   const blocked = obstacles.length > 0;
-  const input = h("input", { name: "budget", inputmode: "numeric", autocomplete: "off", disabled: blocked });
+  const again = Boolean(running || failed) || starting.length > 0;
+  const question = {
+    question: "Activate execution again?",
+    consequence: "The engine gets one more start, with the latest module map and the budget.",
+    action: "Activate again",
+    kind: "primary",
+  };
+  const submit = async ({ budget }) => {
+    const amount = micros(budget.trim());
+    if (!again || (await confirmed(question))) await activate(project.id, amount);
+  };
   return h(
     "form",
-    {
-      class: "inline",
-      onsubmit: view.submit("activate", ({ budget }) => activate(project.id, micros(budget.trim()))),
-    },
-    field("Budget for each task", input, "(micros, optional)"),
-    button(latest ? "Activate again" : "Activate", {
-      kind: latest ? "" : "primary",
+    { class: "inline", onsubmit: view.submit("activate", submit) },
+    field(
+      "Budget for each task",
+      textInput("budget", { inputmode: "numeric", disabled: blocked }),
+      "(micros, optional)",
+    ),
+    button(again ? "Activate again…" : "Activate", {
+      kind: again ? "" : "primary",
       type: "submit",
       inert: blocked || view.isBusy("activate"),
       "aria-describedby": blocked && "obstacles",

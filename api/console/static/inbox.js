@@ -2,112 +2,108 @@
 // the browser's six connections.
 
 import { get } from "./api.js";
-import { handoffCard, needsAPerson, paceFor } from "./card.js";
+import { handoffCard } from "./card.js";
 import { h } from "./dom.js";
-import { cardId, departed, inPlace } from "./lists.js";
-import { button, count, empty, pageHead, sectionHead } from "./parts.js";
-import { guarded } from "./steady.js";
+import { chosen, isFiltered, named, pager, searchBox, withoutFilters } from "./filters.js";
+import { cardId, departed, Rows } from "./lists.js";
+import { button, count, empty, number, pageHead, sectionHead } from "./parts.js";
+import { needsAPerson, paceFor } from "./states.js";
+import { firstSteps } from "./welcome.js";
 
 const PAGE = 25;
+const KINDS = { offered: "Waiting", failed: "Failed", stuck: "Stuck" };
+
+const sum = (counts) => Object.values(counts).reduce((all, each) => all + each);
 
 export function inboxPage(view) {
-  // `cards` are those on the page. `drawnAt` is the `cursors` that they were loaded for.
-  const lists = [
-    { state: "failed", title: "Needs attention", cursors: [], cards: [] },
-    { state: "offered", title: "Waiting", cursors: [], cards: [] },
-  ];
-  const shown = () => lists.flatMap((list) => list.cards);
+  const rows = new Rows();
 
   async function load() {
-    const asked = lists.map((list) => list.cursors);
-    const pages = await Promise.all(
-      lists.map(({ state, cursors }) => get("console/inbox", { state, cursor: cursors.at(-1), limit: PAGE })),
-    );
-    const found = pages.flatMap((page) => page.items);
-    const known = [...found, ...(await departed(shown(), found))];
-    const turned = lists.map((list, index) => list.drawnAt !== asked[index]);
-    for (const [index, list] of lists.entries()) {
-      const kept = turned[index] ? [] : list.cards;
-      list.cards = inPlace(kept, known, cardId).slice(0, kept.length);
-      list.drawnAt = asked[index];
-    }
-    for (const [index, list] of lists.entries()) {
-      // A newcomer joins the last list on the page, where it pushes no card down.
-      const joined = (!turned[index] && lists.slice(index).findLast((each) => each.cards.length)) || list;
-      const ids = new Set(shown().map(cardId));
-      joined.cards.push(...pages[index].items.filter((card) => !ids.has(cardId(card))));
-    }
-    return pages;
+    const { query } = view;
+    const { q, state, projectId, cursor } = query;
+    const page = await get("console/inbox", { q: q?.trim(), state, projectId, cursor, limit: PAGE });
+    rows.update(query, [...page.items, ...(await departed(rows.for(query), page.items))], cardId);
+    return page;
   }
 
-  async function turn(list, cursors) {
-    list.cursors = cursors;
-    await view.refresh();
-    guarded(() => {
-      document.getElementById(list.state)?.focus();
-      document.getElementById(list.state)?.scrollIntoView();
-    });
-  }
-
-  function keepOnly(list, stays) {
-    list.cards = list.cards.filter(stays);
+  function keepOnly(stays) {
+    rows.all = rows.all.filter(stays);
     view.redraw();
   }
 
-  function section(list, { total, nextCursor }) {
-    const cards = list.cards.map((card) => {
-      const onClear = () => keepOnly(list, (other) => cardId(other) !== cardId(card));
+  function list(page) {
+    const cards = rows.all.map((card) => {
+      const onClear = () => keepOnly((other) => cardId(other) !== cardId(card));
       return handoffCard(view, card, { withPlace: true, onClear });
     });
-    const aside = list.cards.every(needsAPerson)
-      ? h("span", { class: "muted" }, total > 1 && "Oldest first")
-      : button("Clear the decided", { kind: "quiet slim", onclick: () => keepOnly(list, needsAPerson) });
-    const { cursors } = list;
-    // A pager that is on the page stays there.
-    list.paged ||= cursors.length > 0 || Boolean(nextCursor);
-    if (!cards.length && !cursors.length) return null;
+    const aside = rows.all.every(needsAPerson)
+      ? h("span", { class: "muted one-line" }, page.total > 1 && "Trouble first, then the oldest")
+      : button("Clear the decided", { kind: "quiet slim", onclick: () => keepOnly(needsAPerson) });
+    const range = `${number(page.before + 1)}–${number(page.before + page.items.length)} of ${number(page.total)}`;
     return h(
       "section",
-      { id: list.state, class: "stack", "aria-label": list.title, tabindex: -1 },
-      sectionHead(list.title, aside),
-      cards,
-      list.paged &&
-        h(
-          "div",
-          { class: "pager" },
-          button("Older", { inert: !cursors.length, onclick: () => turn(list, cursors.slice(0, -1)) }),
-          button("Newer", { inert: !nextCursor, onclick: () => turn(list, [...cursors, nextCursor]) }),
-        ),
+      { class: "stack", "aria-label": "Needs attention", tabindex: -1 },
+      cards.length ? [sectionHead("Needs attention", aside), cards] : nothing(view, page),
+      pager(view, page, page.items.length > 0 && range),
+    );
+  }
+
+  function render(page) {
+    // Once there, the filters stay. Where nothing needs a person, there is nothing to filter.
+    if (rows.all.length || isFiltered(view)) view.state.set("filters", true);
+    return h(
+      "div",
+      { class: "narrow" },
+      pageHead({
+        title: "Inbox",
+        below: h("p", { class: "muted one-line", role: "status" }, summary(view, page)),
+      }),
+      view.state.has("filters") && filters(view, page),
+      list(page),
     );
   }
 
   return {
     load,
-    pace: () => paceFor(shown()),
-    title: ([failed, offered]) =>
-      failed.total + offered.total ? `Inbox (${failed.total + offered.total})` : "Inbox",
-    render(pages) {
-      const sections = lists.map((list, index) => section(list, pages[index]));
-      return h(
-        "div",
-        { class: "narrow" },
-        pageHead({ title: "Inbox", below: h("p", { class: "muted one-line" }, summary(...pages)) }),
-        sections.some(Boolean) ? h("div", { class: "stack loose" }, sections) : allClear(),
-      );
-    },
+    render,
+    pace: () => paceFor(rows.all),
+    title: ({ counts }) => (sum(counts) ? `Inbox (${sum(counts)})` : "Inbox"),
   };
 }
 
-function summary(failed, offered) {
-  const waiting = `${offered.total ? count(offered.total, "offer") : "No offer"} ${offered.total > 1 ? "wait" : "waits"}`;
-  const others = `${count(failed.total, "handoff")} ${failed.total > 1 ? "need" : "needs"} attention`;
-  return failed.total ? `${waiting}; ${others}.` : `${waiting} for a decision.`;
+function filters(view, { counts, projects }) {
+  const kinds = Object.entries(KINDS).map(([state, name]) => [state, `${name} (${number(counts[state])})`]);
+  return h(
+    "search",
+    { class: "filters" },
+    searchBox(view, "Search the inbox", "Search agents, projects, sessions, tasks or ids"),
+    chosen(view, "state", "Kind", "All kinds", kinds),
+    chosen(view, "projectId", "Project", "All projects", named(projects)),
+  );
 }
 
-function allClear() {
+function summary(view, { counts: { offered, failed, stuck } }) {
+  const parts = [
+    `${offered ? count(offered, "offer") : "No offer"} ${offered > 1 ? "wait" : "waits"} for a decision`,
+    failed && `${number(failed)} failed`,
+    stuck && `${count(stuck, "start")} ${stuck > 1 ? "are" : "is"} stuck`,
+  ];
+  const lead = view.query.q || view.query.projectId ? "Found: " : "";
+  return `${lead}${parts.filter(Boolean).join("; ")}.`;
+}
+
+function nothing(view, page) {
+  if (isFiltered(view)) {
+    return empty(
+      "Nothing here matches",
+      "What has been decided is in History.",
+      withoutFilters("Show the whole inbox"),
+    );
+  }
+  if (page.firstSteps) return firstSteps(view, page.firstSteps);
   return empty(
     "Nothing is waiting for you",
-    "Offers appear here as agents make them. To hand work to an agent yourself, open one of a project’s sessions.",
+    "Offers, failures and stuck starts appear here. To hand work to an agent yourself, open one of a project’s sessions.",
     h("a", { class: "button", href: "#/projects" }, "Go to your projects"),
   );
 }

@@ -24,9 +24,34 @@ export async function departed(shown, found) {
     .toSorted((a, b) => (a.handoff.stage === "active") - (b.handoff.stage === "active"))
     .slice(0, MAX_KEPT)
     .map(cardId);
-  const { items } = keep.length ? await get("console/inbox", { keep, limit: 1 }) : { items: [] };
-  return [
-    ...items.filter((card) => keep.includes(cardId(card))),
-    ...missing.filter((card) => !keep.includes(cardId(card))),
-  ];
+  const kept = keep.length ? await get("console/cards", { id: keep }) : [];
+  return [...kept, ...missing.filter((card) => !keep.includes(cardId(card)))];
+}
+
+/** The rows of a list with filters. They start afresh when the address changes. */
+export class Rows {
+  #query;
+  all = [];
+
+  /** Those that are on the page for this `query`. */
+  for(query) {
+    return query === this.#query ? this.all : [];
+  }
+
+  update(query, found, idOf) {
+    this.all = inPlace(this.for(query), found, idOf);
+    this.#query = query;
+  }
+}
+
+/** Every item of one of the API's paged lists. */
+export async function everything(path) {
+  const items = [];
+  let cursor;
+  do {
+    const page = await get(path, { cursor, limit: 200 });
+    items.push(...page.items);
+    cursor = page.nextCursor;
+  } while (cursor);
+  return items;
 }

@@ -1,24 +1,44 @@
 // Who is signed in, and which page the address names.
 
 import { actAs, get, makePageKey, post, remove } from "./api.js";
+import { auditPage } from "./audit.js";
 import { draw, h } from "./dom.js";
+import { dropAllDrafts, openDraftsOf } from "./drafts.js";
+import { historyPage } from "./history.js";
 import { inboxPage } from "./inbox.js";
+import { keysPage } from "./keys.js";
+import { projectMembersPage, workspaceMembersPage } from "./members.js";
 import { button, empty, notice, theirs } from "./parts.js";
 import { projectPage } from "./project.js";
-import { projectsPage } from "./projects.js";
+import { projectsPage, workspacePage } from "./projects.js";
 import { provisioningPage } from "./provisioning.js";
 import { sessionPage } from "./session.js";
+import { settingsPage } from "./settings.js";
 import { guarded, startAfresh } from "./steady.js";
 import { View } from "./view.js";
+import { workspacesPage } from "./workspaces.js";
 
 const PROJECT = "/projects/(?<projectId>[0-9a-f-]{36})";
+const WORKSPACE = "/workspaces/(?<workspaceId>[0-9a-f-]{36})";
 const ROUTES = [
   ["", inboxPage],
+  ["/history", historyPage],
   ["/projects", projectsPage],
   [PROJECT, projectPage],
   [`${PROJECT}/provisioning`, provisioningPage],
+  [`${PROJECT}/members`, projectMembersPage],
+  [`${PROJECT}/keys`, keysPage],
+  [`${PROJECT}/settings`, settingsPage],
   [`${PROJECT}/sessions/(?<sessionId>[0-9a-f-]{36})`, sessionPage],
+  ["/workspaces", workspacesPage],
+  [WORKSPACE, workspacePage],
+  [`${WORKSPACE}/members`, workspaceMembersPage],
+  [`${WORKSPACE}/audit`, auditPage],
 ];
+const SECTIONS = { "": "Inbox", history: "History", projects: "Projects", workspaces: "Workspaces" };
+// The address that asked for a sign-in. A link may be opened in another tab, so it is not kept in this one.
+const WANTED = "handoff wanted page";
+const WANTED_MS = 3_600_000;
 const RETRY_MS = 3000;
 
 const main = document.getElementById("main");
@@ -34,15 +54,23 @@ async function visit() {
   const turn = ++visits;
   view?.close();
   clearTimeout(retry);
-  const [path, search] = location.hash.slice(1).split("?");
-  const query = new URLSearchParams(search);
-  if (path === "/login") return signIn(query.get("token") ?? "");
+  const [path, ...search] = location.hash.slice(1).split("?");
+  const query = Object.fromEntries(new URLSearchParams(search.join("?")));
+  if (path === "/login") return signIn(query.token ?? "");
   let user;
   try {
     user = me ?? (await get("console/me"));
   } catch (error) {
     if (turn !== visits) return;
-    if (error.status === 401) return signedOut();
+    if (error.status === 401) {
+      if (path.length > 1 || search.length) {
+        localStorage.setItem(
+          WANTED,
+          JSON.stringify({ address: location.hash, until: Date.now() + WANTED_MS }),
+        );
+      }
+      return signedOut();
+    }
     retry = setTimeout(visit, RETRY_MS);
     return show("Not answering", empty(error.message, "This page keeps trying by itself."));
   }
@@ -58,6 +86,7 @@ async function visit() {
 function become(user, path) {
   me = user;
   actAs(me?.userId);
+  openDraftsOf(me?.userId);
   drawBar(path);
 }
 
@@ -92,7 +121,9 @@ async function signIn(token) {
     return show("Sign in", invitation(error.message, me && inboxLink(["Go on as ", theirs(me.userId)])));
   }
   otherTabs.postMessage("in");
-  location.replace("#/");
+  const wanted = JSON.parse(localStorage.getItem(WANTED));
+  localStorage.removeItem(WANTED);
+  location.replace(Date.now() < wanted?.until ? wanted.address : "#/");
 }
 
 async function signOut() {
@@ -101,6 +132,7 @@ async function signOut() {
   } catch (error) {
     return error.userIsGone ? userGone() : alert(`You are still signed in. ${error.message}`);
   }
+  dropAllDrafts();
   otherTabs.postMessage("out");
   signedOut();
 }
@@ -128,7 +160,7 @@ function invitation(problem, ...more) {
     h(
       "p",
       null,
-      "Run this where Handoff runs, or ask its operator to. It prints a link that signs you in once.",
+      "Run this where Handoff runs, or ask its operator to. It prints a link that signs you in once, and brings you back to this page.",
     ),
     h("pre", null, "handoff login YOUR_USER_ID"),
     h("p", { class: "muted" }, "Behind an identity proxy, reload this page instead."),
@@ -147,12 +179,10 @@ function show(title, content) {
 }
 
 function drawBar(path = "") {
-  const inProjects = path.startsWith("/projects");
-  const link = (href, label, current) => h("a", { href, "aria-current": current && "page" }, label);
-  draw(
-    document.getElementById("nav"),
-    me && [link("#/", "Inbox", !inProjects), link("#/projects", "Projects", inProjects)],
-  );
+  const here = path.split("/")[1] ?? "";
+  const link = ([name, label]) =>
+    h("a", { href: `#/${name}`, "aria-current": name === here && "page" }, label);
+  draw(document.getElementById("nav"), me && Object.entries(SECTIONS).map(link));
   draw(
     document.getElementById("account"),
     me && h("span", { class: "user", title: me.userId }, theirs(me.userId)),
@@ -161,6 +191,7 @@ function drawBar(path = "") {
 }
 
 window.addEventListener("hashchange", visit);
+document.getElementById("skip").onclick = () => main.focus();
 otherTabs.onmessage = () => {
   if (view && !view.signal.aborted) view.refresh();
   else if (me && !location.hash.startsWith("#/login")) userGone();

@@ -1,6 +1,5 @@
 // Small pieces that several pages share.
 
-import { projectPath } from "./api.js";
 import { h } from "./dom.js";
 
 const UNITS = Object.entries({ year: 31_536_000, month: 2_592_000, day: 86_400, hour: 3600, minute: 60 });
@@ -26,6 +25,26 @@ export function time(moment, text) {
 
 export const ago = (moment) => time(moment, distance(Math.min(0, secondsUntil(moment))) ?? "just now");
 export const ahead = (moment) => time(moment, distance(secondsUntil(moment)) ?? "in under a minute");
+
+/** From one moment to another, or to now. */
+export function duration(from, to) {
+  const seconds = Math.max(0, Math.round(((to ? new Date(to) : Date.now()) - new Date(from)) / 1000));
+  if (seconds < 60) return seconds ? `${seconds} s` : "under 1 s";
+  const minutes = Math.floor(seconds / 60);
+  if (minutes < 60) return `${minutes} min`;
+  const hours = Math.floor(minutes / 60);
+  return hours < 48 ? `${hours} h ${minutes % 60} min` : `${Math.floor(hours / 24)} days`;
+}
+
+export const muted = (...children) => h("p", { class: "muted" }, children);
+export const link = (href, ...children) => h("a", { href }, children);
+export const arrow = () => [
+  h("span", { class: "arrow", "aria-hidden": true }, " → "),
+  h("span", { class: "unseen" }, "to "),
+];
+
+/** A sentence of the server's, with the page that it points to. */
+export const remark = ({ text, page, label }) => [text, page && [" ", link(page.slice(1), label)]];
 
 export const badge = (tone, text) => h("span", { class: `badge ${tone}` }, text);
 
@@ -59,17 +78,17 @@ export function meta(...items) {
   );
 }
 
-/** `trail` is the project that the page lies in, or empty for a project's own page. */
-export function pageHead({ trail, title, below, aside }) {
-  const links = trail && [
-    h("a", { href: "#/projects" }, "Projects"),
-    trail.map((project) => h("a", { href: `#/${projectPath(project.id)}` }, theirs(project.name))),
-  ];
+/** `trail` and `tabs` are pairs of address and name. */
+export function pageHead({ trail, title, below, aside, tabs }) {
+  const here = location.hash.split("?")[0].replace(/\/$/, "").toLowerCase();
+  const tab = ([href, name]) => h("a", { href, "aria-current": href === here && "page" }, name);
+  const step = ([href, name]) => link(href, theirs(name));
   return h(
     "header",
     { class: "page-head" },
-    links && h("nav", { class: "trail", "aria-label": "Breadcrumb" }, links),
+    trail && h("nav", { class: "trail", "aria-label": "Breadcrumb" }, trail.map(step)),
     h("div", { class: "page-title" }, h("div", null, h("h1", null, theirs(title)), below), aside),
+    tabs && h("nav", { class: "tabs", "aria-label": "Sections" }, tabs.filter(Boolean).map(tab)),
   );
 }
 
@@ -91,14 +110,6 @@ export function facts(pairs, kind = "") {
   return h("dl", { class: `facts ${kind}` }, rows);
 }
 
-/** What an agent wrote, as the server's pairs of name and text. */
-export function written(fields) {
-  return facts(
-    fields.map(([name, text]) => [theirs(name), theirs(text)]),
-    "written",
-  );
-}
-
 export function field(label, control, hint) {
   const caption = h("span", null, label, hint && h("small", null, ` ${hint}`));
   return h("label", { class: "field" }, caption, control);
@@ -107,4 +118,31 @@ export function field(label, control, hint) {
 export function more(shown, total, onclick) {
   const label = `Show more (${number(total - shown)} left)`;
   return shown < total && button(label, { key: "more", kind: "quiet wide", onclick });
+}
+
+/** `choices` are pairs of value and name. */
+export function select(props, choices) {
+  return h(
+    "select",
+    props,
+    choices.map(([value, name]) => h("option", { key: `option ${value}`, value }, name)),
+  );
+}
+
+export const textInput = (name, props) => h("input", { name, autocomplete: "off", ...props });
+
+/** Text to be taken elsewhere. A click selects all of it, where the browser gives the page no clipboard. */
+export function copyable(view, text, what) {
+  const copy = async () => {
+    await navigator.clipboard.writeText(text);
+    view.set("copied", text);
+  };
+  const label = view.state.get("copied") === text ? "Copied" : "Copy";
+  return h(
+    "span",
+    { class: "copyable" },
+    h("code", { class: "address" }, text),
+    navigator.clipboard &&
+      button(label, { key: "copy", kind: "quiet slim", "aria-label": `${label} ${what}`, onclick: copy }),
+  );
 }

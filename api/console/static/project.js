@@ -3,6 +3,7 @@
 import { get, post, projectPath, provisioningPage, sessionPath } from "./api.js";
 import { h } from "./dom.js";
 import { executionPanel } from "./execution.js";
+import { projectHead } from "./frames.js";
 import { inPlace } from "./lists.js";
 import {
   ago,
@@ -10,10 +11,10 @@ import {
   button,
   count,
   field,
+  link,
   meta,
   more,
   number,
-  pageHead,
   panel,
   sessionName,
   theirs,
@@ -35,15 +36,10 @@ export function projectPage(view, { projectId }) {
       rows = inPlace(rows, page.sessions);
       return { ...page, sessions: rows };
     },
-    pace: ({ execution: { latest } }) =>
-      latest?.stage === "activating" && !latest.lastError && MOVING_PACE_MS,
+    pace: ({ execution }) => execution.starting[0]?.stuck === false && MOVING_PACE_MS,
     title: ({ project }) => project.name,
     render: (data) => [
-      pageHead({
-        trail: [],
-        title: data.project.name,
-        below: meta(`Your role: ${data.project.myRole}`, ["Created ", ago(data.project.createdAt)]),
-      }),
+      projectHead(data.project),
       h(
         "div",
         { class: "columns" },
@@ -53,7 +49,7 @@ export function projectPage(view, { projectId }) {
           sessions(view, data, widen("sessions")),
           backlog(data.backlog, widen("rules")),
         ),
-        h("div", { class: "stack" }, repository(data), executionPanel(view, data)),
+        h("div", { class: "stack" }, repository(view, data), executionPanel(view, data)),
       ),
     ],
   };
@@ -64,10 +60,11 @@ function sessions(view, { project, sessions, sessionCount, mayOpenSession }, sho
     const session = await post(`${projectPath(project.id)}/sessions`, { name: name.trim() || null });
     location.hash = `#/${sessionPath(project.id, session.id)}`;
   });
-  const advice = mayOpenSession ? "Open one to start an agent." : "A developer can open one.";
+  const advice = mayOpenSession ? " Open one to start an agent." : "";
   return panel(
     "Sessions",
-    sessionCount > 0 && h("span", { class: "muted" }, number(sessionCount)),
+    sessionCount > 0 && link(`#/history?projectId=${project.id}`, "History"),
+    !mayOpenSession && h("p", { class: "muted" }, "Opening a session needs the role developer."),
     mayOpenSession &&
       h(
         "form",
@@ -75,17 +72,17 @@ function sessions(view, { project, sessions, sessionCount, mayOpenSession }, sho
         field("Name of a new session", h("input", { name: "name", autocomplete: "off" }), "(optional)"),
         button("Open session", { type: "submit", inert: view.isBusy("open") }),
       ),
-    view.problem("open"),
+    view.problem("open", sessionCount),
     sessionCount
       ? h("ul", { class: "rows" }, sessions.map(sessionRow))
-      : h("p", { class: "muted" }, `No session yet. ${advice}`),
+      : h("p", { class: "muted" }, `No session yet.${advice}`),
     more(sessions.length, sessionCount, showMore),
   );
 }
 
 function sessionRow(session) {
   // Of a session that is no longer among the latest, only what cannot change is known.
-  const { agents = [], waiting } = session.gone ? {} : session;
+  const { agents = [], waiting, troubled } = session.gone ? {} : session;
   const about = meta([theirs(session.createdBy), ", ", ago(session.createdAt)], agents.join(", "));
   return h(
     "li",
@@ -94,6 +91,7 @@ function sessionRow(session) {
       "a",
       { href: `#/${sessionPath(session.projectId, session.id)}` },
       h("div", { class: "grow" }, h("strong", null, theirs(sessionName(session.name, session.id))), about),
+      troubled > 0 && badge("bad", `${troubled} in trouble`),
       waiting > 0 && badge("warn", `${waiting} waiting`),
       session.status === "closed" && badge("plain", "Closed"),
     ),
@@ -126,12 +124,12 @@ function backlog({ rules, uncoveredCount, uncovered }, showMore) {
   );
 }
 
-function repository({ project, repository }) {
+function repository(view, { project, repository }) {
   return panel(
     "Repository",
-    h("a", { href: provisioningPage(project.id) }, "Provisioning"),
+    link(provisioningPage(project.id), repository ? "Details" : "Provisioning"),
     repository
-      ? repositoryFacts(repository)
+      ? repositoryFacts(view, repository)
       : h("p", { class: "muted" }, "This project has no repository yet."),
   );
 }

@@ -1,79 +1,114 @@
-// The user's projects.
+// The user's projects: all of them, or one workspace's.
 
-import { get, projectPath } from "./api.js";
+import { get, post, projectPath, workspacePath } from "./api.js";
 import { h } from "./dom.js";
-import { inPlace } from "./lists.js";
-import { ago, badge, count, empty, more, pageHead, theirs } from "./parts.js";
+import { pager, searchBox } from "./filters.js";
+import { atLeast, workspaceHead } from "./frames.js";
+import { Rows } from "./lists.js";
+import {
+  ago,
+  badge,
+  button,
+  count,
+  empty,
+  field,
+  meta,
+  muted,
+  pageHead,
+  panel,
+  textInput,
+  theirs,
+} from "./parts.js";
 
-const SHOWN = 50;
 const PACE_MS = 30_000;
 
-/** So that "orcamento" finds "Orçamento". */
-const folded = (text) => text.normalize("NFD").replace(/\p{M}/gu, "").toLowerCase().trim();
-
-async function everyProject() {
-  const projects = [];
-  let cursor = "0";
-  while (cursor) {
-    const page = await get("projects", { cursor, limit: 200 });
-    projects.push(...page.items);
-    cursor = page.nextCursor;
-  }
-  return projects.reverse();
+function row(project) {
+  const about = meta(theirs(project.workspaceName), ["Created ", ago(project.createdAt)]);
+  const name = h("div", { class: "grow" }, h("strong", null, theirs(project.name)), about);
+  const role = !project.gone && badge("plain bare", project.myRole);
+  return h("li", { key: project.id }, h("a", { href: `#/${projectPath(project.id)}` }, name, role));
 }
 
-function row(project) {
-  const name = h("span", { class: "grow" }, h("strong", null, theirs(project.name)));
-  const made = h("span", { class: "muted" }, "Created ", ago(project.createdAt));
-  const content = project.gone
-    ? h("div", null, name, badge("plain bare", "no role now"))
-    : h("a", { href: `#/${projectPath(project.id)}` }, name, made, badge("plain bare", project.myRole));
-  return h("li", { key: project.id }, content);
+function projectList(view, workspaceId) {
+  const rows = new Rows();
+  return {
+    async load() {
+      const { query } = view;
+      const page = await get("console/projects", { workspaceId, q: query.q?.trim(), cursor: query.cursor });
+      rows.update(query, page.items);
+      return page;
+    },
+    render(page, none) {
+      if (!page.total && !rows.all.length) return none;
+      const list = h("ul", { class: "rows boxed" }, rows.all.map(row));
+      return h(
+        "div",
+        { class: "stack" },
+        h("search", null, searchBox(view, "Find a project")),
+        rows.all.length ? list : empty("No project has such a name", "Try fewer letters."),
+        pager(view, page, count(page.found, "project")),
+      );
+    },
+  };
 }
 
 export function projectsPage(view) {
-  function list(projects) {
-    const sought = folded(view.state.get("sought") ?? "");
-    const limit = view.state.get("limit") ?? SHOWN;
-    const found = projects.filter(({ name, id }) => folded(name).includes(sought) || id === sought);
-    if (!found.length) return empty("No project has such a name", "Try fewer letters.");
-    return [
-      h("ul", { class: "rows boxed" }, found.slice(0, limit).map(row)),
-      more(limit, found.length, () => view.set("limit", limit * 4)),
-    ];
-  }
-
-  const search = h("input", {
-    type: "search",
-    class: "search",
-    placeholder: "Find a project",
-    "aria-label": "Find a project",
-    oninput: (event) => view.set("sought", event.target.value),
-  });
-  const none = empty("You have no project yet", [
-    "Ask a project’s owner to give you a role, or make one with ",
-    h("code", null, "POST /workspaces"),
-    " and ",
-    h("code", null, "POST /workspaces/{id}/projects"),
-    ".",
-  ]);
-
-  let rows = [];
-  const withRole = () => count(rows.filter((project) => !project.gone).length, "project");
+  const list = projectList(view);
+  const workspaces = (label) => h("a", { class: "button", href: "#/workspaces" }, label);
+  const advice = "A project belongs to a workspace. Create one there, or ask an owner to give you a role.";
   return {
-    load: async () => (rows = inPlace(rows, await everyProject())),
+    load: list.load,
     pace: () => PACE_MS,
     title: () => "Projects",
-    render: (projects) =>
+    render: (page) =>
       h(
         "div",
         { class: "narrow" },
-        pageHead({
-          title: "Projects",
-          below: h("p", { class: "muted" }, `You have a role in ${withRole()}.`),
-          aside: projects.length > 0 && search,
-        }),
-        h("div", { class: "stack" }, projects.length ? list(projects) : none),
+        pageHead({ title: "Projects", below: muted(`You have a role in ${count(page.total, "project")}.`) }),
+        list.render(page, empty("You have no project yet", advice, workspaces("Go to your workspaces"))),
       ),
+  };
+}
+
+export function workspacePage(view, { workspaceId }) {
+  const list = projectList(view, workspaceId);
+  const path = workspacePath(workspaceId);
+  const create = view.submit("create", async ({ name }) => {
+    location.hash = `#/${projectPath((await post(`${path}/projects`, { name: name.trim() })).id)}`;
+  });
+  const creation = (total) =>
+    h(
+      "form",
+      { class: "stack", onsubmit: create },
+      field("Name", textInput("name", { required: true })),
+      view.problem("create", total),
+      h(
+        "div",
+        null,
+        button("Create project", { kind: "primary", type: "submit", inert: view.isBusy("create") }),
+      ),
+    );
+  return {
+    load: () => Promise.all([get(`console/${path}`), list.load()]),
+    pace: () => PACE_MS,
+    title: ([workspace]) => workspace.name,
+    render: ([workspace, page]) => [
+      workspaceHead(workspace),
+      h(
+        "div",
+        { class: "columns" },
+        list.render(
+          page,
+          empty("No project yet", "A project is one product, with its own sessions and repository."),
+        ),
+        panel(
+          "New project",
+          null,
+          atLeast(workspace.myRole, "maintainer")
+            ? creation(page.total)
+            : muted("Creating one needs the role maintainer in this workspace."),
+        ),
+      ),
+    ],
   };
 }

@@ -1,9 +1,11 @@
 // Giving a project its repository by hand, and how the bootstrap went.
 
 import { get, post, projectPath, remove } from "./api.js";
-import { step } from "./card.js";
+import { confirmed } from "./dialog.js";
 import { h } from "./dom.js";
-import { ago, badge, button, count, facts, field, notice, pageHead, panel, theirs } from "./parts.js";
+import { projectHead } from "./frames.js";
+import { ago, badge, button, copyable, count, facts, field, muted, notice, panel, theirs } from "./parts.js";
+import { step } from "./stages.js";
 
 const PROVIDERS = { local: "Local", github: "GitHub", gitlab: "GitLab" };
 const STEPS = {
@@ -22,10 +24,12 @@ const STATES = {
 };
 const MOVING_PACE_MS = 700;
 
-export function repositoryFacts({ provider, url, defaultBranch, origin, createdAt, provisionedBy }) {
+export function repositoryFacts(view, repository) {
+  const { provider, url, cloneUrl, defaultBranch, origin, createdAt, provisionedBy } = repository;
   return facts([
     ["Provider", PROVIDERS[provider]],
-    ["Address", h("code", { class: "address" }, url)],
+    cloneUrl && ["Clone", copyable(view, cloneUrl, "the clone address")],
+    url !== cloneUrl && ["Address", h("code", { class: "address" }, url)],
     ["Branch", defaultBranch ? h("code", null, defaultBranch) : h("span", { class: "muted" }, "Not given")],
     [origin === "created" ? "Created" : "Adopted", [ago(createdAt), " by ", theirs(provisionedBy)]],
   ]);
@@ -36,13 +40,9 @@ export function provisioningPage(view, { projectId }) {
   return {
     load: () => get(`console/${path}/provisioning`),
     pace: ({ underWay }) => underWay && MOVING_PACE_MS,
-    title: ({ project }) => `Provisioning · ${project.name}`,
+    title: ({ project }) => `Repository · ${project.name}`,
     render: (data) => [
-      pageHead({
-        trail: [data.project],
-        title: "Provisioning",
-        below: h("p", { class: "muted" }, "A project has one repository, created here or adopted."),
-      }),
+      projectHead(data.project),
       h(
         "div",
         { class: "columns" },
@@ -55,17 +55,22 @@ export function provisioningPage(view, { projectId }) {
 
 function choices(view, path, { repository, mayMaintain, underWay, providers }) {
   if (repository) {
-    const question = "Forget this repository? Nothing in it changes, and the project is left without one.";
-    const forget = () => confirm(question) && view.attempt("forget", () => remove(`${path}/git/repository`));
-    const actions = h(
-      "div",
-      { class: "actions" },
-      h("a", { class: "button", href: `#/${path}` }, "Back to the project"),
+    const question = {
+      question: "Forget this repository?",
+      consequence: "Nothing in it changes, and the project is left without one.",
+      action: "Forget it",
+    };
+    const forget = async () =>
+      (await confirmed(question)) && view.attempt("forget", () => remove(`${path}/git/repository`));
+    return panel(
+      "Repository",
+      badge("good", "Ready"),
+      repositoryFacts(view, repository),
+      view.problem("forget"),
       mayMaintain &&
         repository.origin === "adopted" &&
-        button("Forget…", { inert: view.isBusy("forget"), onclick: forget }),
+        h("div", { class: "actions" }, button("Forget…", { inert: view.isBusy("forget"), onclick: forget })),
     );
-    return panel("Repository", badge("good", "Ready"), repositoryFacts(repository), view.problem("forget"), actions);
   }
   if (!mayMaintain) {
     const advice = "This project has no repository yet. A maintainer can create or adopt one.";
@@ -124,7 +129,7 @@ function adoption(view, path, providers) {
   );
 }
 
-function bootstrap({ bootstrap: { status, steps: done, attempts, lastError }, steps, underWay }) {
+function bootstrap({ bootstrap: { status, steps: done, attempts, lastError }, steps, underWay, folder }) {
   const state = underWay && status !== "retrying" ? ["info moving", "Under way"] : STATES[status];
   const list = steps.map((name) => step(STEPS[name] ?? name, done.includes(name) ? "done" : "to come"));
   return panel(
@@ -134,6 +139,13 @@ function bootstrap({ bootstrap: { status, steps: done, attempts, lastError }, st
       ? h("p", { class: "muted" }, "An adopted repository is left as it is.")
       : h("ol", { class: "stages upright" }, list),
     lastError && notice("bad", h("strong", null, "Last failure: "), lastError),
+    lastError &&
+      folder &&
+      muted(
+        "A worker makes it in ",
+        h("code", { class: "address" }, folder),
+        ", under its HANDOFF_REPOS_DIR.",
+      ),
     attempts > 0 && h("p", { class: "muted" }, `${count(attempts, "attempt")} so far.`),
   );
 }

@@ -1,42 +1,50 @@
-// A session: its handoffs, the manual handoff picker and the timeline.
+// A session: its picture, its handoffs, the manual handoff picker and the timeline.
 
-import { begin, get, post, sessionPath } from "./api.js";
-import { handoffCard, needsAPerson, paceFor, reveal } from "./card.js";
+import { get, post, projectPath, sessionPath } from "./api.js";
+import { handoffCard } from "./card.js";
+import { openOutput } from "./contents.js";
+import { confirmed } from "./dialog.js";
 import { h } from "./dom.js";
+import { flow, showLatest } from "./flow.js";
 import { cardId, departed, inPlace } from "./lists.js";
 import {
   ago,
   button,
   empty,
-  field,
+  link,
   meta,
   more,
   notice,
   pageHead,
-  panel,
   sectionHead,
   sessionName,
   theirs,
 } from "./parts.js";
+import { handOn, picker } from "./picker.js";
+import { needsAPerson, paceFor, reveal } from "./states.js";
 import { Timeline } from "./timeline.js";
 
-export function sessionPage(view, { projectId, sessionId, query }) {
+export function sessionPage(view, { projectId, sessionId }) {
   const path = sessionPath(projectId, sessionId);
   const timeline = new Timeline(view, path);
-  const wanted = query
-    .get("handoff")
-    ?.toLowerCase()
-    .match(/^[0-9a-f-]{36}/)?.[0];
+  const wanted = () => view.query.handoff?.toLowerCase().match(/^[0-9a-f-]{36}/)?.[0];
   let limit = 30;
   let cards = [];
   let atFirst;
 
   async function load() {
-    const [page] = await Promise.all([get(`console/${path}`, { limit, keep: wanted }), timeline.catchUp()]);
+    const [page] = await Promise.all([get(`console/${path}`, { limit, keep: wanted() }), timeline.catchUp()]);
     const found = page.cards.toSorted((a, b) => needsAPerson(b) - needsAPerson(a));
     cards = inPlace(cards, [...found, ...(await departed(cards, found))], cardId);
     atFirst ??= new Set(cards.map(cardId));
     return page;
+  }
+
+  async function choose(id) {
+    await view.navigate({ handoff: id }, { replace: true });
+    const card = cards.find((each) => cardId(each) === id);
+    if (card?.hasOutput) await openOutput(view, card);
+    reveal(id);
   }
 
   /** A new card joins at the end, which may be out of sight. */
@@ -46,13 +54,22 @@ export function sessionPage(view, { projectId, sessionId, query }) {
     return atFirst.size > 0 && ids.length > 0 && button(`${ids.length} new below`, props);
   }
 
-  function handoffs({ total, mayAct }) {
+  function handoffs({ total, mayAct, sources }) {
     const advice = `They appear here as agents offer them${mayAct ? ", or you can make one above" : ""}.`;
+    const drawn = (card) => {
+      const id = cardId(card);
+      const isSource =
+        mayAct && card.handoff.stage === "completed" && sources.some((each) => each.cardId === id);
+      return handoffCard(view, card, {
+        highlighted: id === wanted(),
+        onHandOn: isSource && (() => handOn(view, path, id)),
+      });
+    };
     return h(
       "section",
       { class: "stack", "aria-label": "Handoffs", tabindex: -1 },
       sectionHead("Handoffs", newcomers()),
-      cards.map((card) => handoffCard(view, card, { highlighted: card.handoff.id === wanted })),
+      cards.map(drawn),
       total === 0 && empty("No handoffs yet", advice),
       more(cards.length, total, () => {
         limit *= 3;
@@ -65,100 +82,70 @@ export function sessionPage(view, { projectId, sessionId, query }) {
     load,
     pace: () => paceFor(cards),
     title: ({ session }) => sessionName(session.name, session.id),
-    shown: () => reveal(wanted),
+    shown() {
+      showLatest();
+      reveal(wanted());
+    },
     render: (data) => [
       head(view, path, data),
       h(
         "div",
-        { class: "columns" },
-        h("div", { class: "stack loose" }, data.mayAct && picker(view, path, data.targets), handoffs(data)),
-        timeline.render(data.session),
+        { class: "stack loose" },
+        flow(view, data.picture, choose),
+        h(
+          "div",
+          { class: "columns" },
+          h("div", { class: "stack loose" }, data.mayAct && picker(view, path, data), handoffs(data)),
+          timeline.render(data.session),
+        ),
       ),
     ],
   };
 }
 
-function head(view, path, { project, session, mayAct, targets }) {
-  const act = (label, work, inert) =>
-    button(label, { inert: inert || view.isBusy("session"), onclick: () => view.attempt("session", work) });
-  const question =
-    "Close this session? Its waiting offers are withdrawn, its agents are stopped, and it cannot be reopened.";
-  const close = () => confirm(question) && post(`${path}/close`);
-  const starts = targets
-    .filter((target) => target.startsWithoutHandoff)
-    .map(({ id, name, busyIn }) =>
-      act(`Start ${name}`, () => post(`${path}/agents/${encodeURIComponent(id)}/start`), Boolean(busyIn)),
-    );
+function head(view, path, { project, session, mayAct, closedBy }) {
+  const question = {
+    question: "Close this session?",
+    consequence: "Its waiting offers are withdrawn and its agents are stopped. It cannot be reopened.",
+    action: "Close the session",
+  };
+  const close = async () => (await confirmed(question)) && view.attempt("close", () => post(`${path}/close`));
+  const home = `#/${projectPath(project.id)}`;
+  const opener = session.key ? "Opened by the engine for " : "Opened by ";
+  const erased = session.erasedAt && [" Its contexts and outputs were erased ", ago(session.erasedAt), "."];
   return [
     pageHead({
-      trail: [project],
+      trail: [
+        ["#/projects", "Projects"],
+        [home, project.name],
+      ],
       title: sessionName(session.name, session.id),
       below: meta(
-        ["Opened by ", theirs(session.createdBy), " ", ago(session.createdAt)],
-        session.closedAt && ["Closed ", ago(session.closedAt)],
+        [opener, theirs(session.createdBy), " ", ago(session.createdAt)],
+        session.key && ["Key: ", h("code", null, theirs(session.key))],
+        session.closedAt && ["Closed ", closedBy && ["by ", theirs(closedBy), " "], ago(session.closedAt)],
         `Your role: ${project.myRole}`,
       ),
-      aside: mayAct && h("div", { class: "actions" }, starts, act("Close session", close)),
+      aside: mayAct && button("Close session…", { inert: view.isBusy("close"), onclick: close }),
     }),
     h(
       "div",
       { class: "stack notices" },
-      session.closedAt &&
-        notice("plain", "This session is closed. To go on, open a new one from the project’s page."),
-      view.problem("session"),
+      session.closedAt
+        ? notice(
+            "plain",
+            "This session is closed.",
+            erased,
+            " New work goes in ",
+            link(home, "another session"),
+            ".",
+          )
+        : !mayAct &&
+            notice(
+              "plain",
+              "As a viewer you can follow this session. Acting in it needs the role developer.",
+            ),
+      view.problem("close", session.status),
     ),
   ];
-}
-
-function picker(view, path, targets) {
-  const chosen = targets.find(({ id }) => id === view.state.get("target"));
-  const onsubmit = view.submit("offer", async ({ toAgent, brief }, form) => {
-    const offer = await begin(`${path}/handoffs`, {
-      toAgent,
-      context: brief.trim() ? { brief: brief.trim() } : null,
-    });
-    form.reset();
-    view.state.delete("target");
-    await view.refresh();
-    reveal(offer.id);
-  });
-  const options = targets.map(({ id, name, busyIn }) =>
-    h("option", { value: id }, busyIn ? `${name} (active)` : name),
-  );
-  const select = h(
-    "select",
-    {
-      name: "toAgent",
-      "aria-label": "Hand off to",
-      onchange: (event) => view.set("target", event.target.value),
-    },
-    h("option", { value: "" }, "Choose an agent…"),
-    options,
-  );
-  const busy = chosen?.busyIn;
-  return h(
-    "form",
-    { class: "picker", onsubmit },
-    panel(
-      "Hand off to an agent",
-      select,
-      chosen?.description && h("p", { class: "muted" }, theirs(chosen.description)),
-      chosen &&
-        h("p", { id: "preview", class: `notice ${busy ? "warn" : "info"}`, role: "status" }, chosen.preview),
-      chosen &&
-        field("Brief", h("textarea", { name: "brief", rows: 2 }), "(optional; the agent gets it as context)"),
-      chosen && view.problem("offer"),
-      chosen &&
-        h(
-          "div",
-          { class: "actions" },
-          button(`Offer to ${chosen.name}`, {
-            kind: "primary",
-            type: "submit",
-            inert: Boolean(busy) || view.isBusy("offer"),
-            "aria-describedby": "preview",
-          }),
-        ),
-    ),
-  );
 }

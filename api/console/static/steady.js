@@ -116,4 +116,11 @@ window.addEventListener("resize", () => {
 window.addEventListener("pointermove", follow, true);
 window.addEventListener("pointerdown", follow, true);
 window.addEventListener("click", judge, true);
+// A key that is held down acts once.
+window.addEventListener(
+  "keydown",
+  (event) =>
+    event.repeat && event.key === "Enter" && !event.target.matches("textarea") && event.preventDefault(),
+  true,
+);
 window.addEventListener("input", () => (askedAt = performance.now()), true);

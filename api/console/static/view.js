@@ -7,7 +7,7 @@
 //   pace(data)     optional: milliseconds until the next load
 //   shown(data)    optional: called once, after the first draw
 
-import { ApiError } from "./api.js";
+import { ApiError, url } from "./api.js";
 import { draw, h } from "./dom.js";
 import { button, empty, notice } from "./parts.js";
 import { steadily } from "./steady.js";
@@ -25,12 +25,18 @@ export class View {
   #queued;
   #busy = new Set();
   #problems = new Map();
+  // What each control's problem would be about, as it was last drawn.
+  #subjects = new Map();
   #leaving = new AbortController();
 
   /** What the user has opened or chosen on this page. */
   state = new Map();
 
+  /** The address's own parameters: search, filters and page. */
+  query;
+
   constructor(root, makePage, params, onUserGone) {
+    this.query = params.query;
     this.#root = root;
     this.#onUserGone = onUserGone;
     this.#page = makePage(this, params);
@@ -43,6 +49,23 @@ export class View {
 
   get signal() {
     return this.#leaving.signal;
+  }
+
+  /** The last load failed, so what is on the page may no longer be so. */
+  get isStale() {
+    return Boolean(this.#error);
+  }
+
+  /** This page's address with other parameters. */
+  addressWith(changes) {
+    return url(location.hash.split("?")[0] || "#/", { ...this.query, ...changes });
+  }
+
+  /** Changes the address and stays on the page, so that a field keeps its focus. */
+  navigate(changes, { replace = false } = {}) {
+    history[replace ? "replaceState" : "pushState"](null, "", this.addressWith(changes));
+    this.query = { ...this.query, ...changes };
+    return this.refresh();
   }
 
   close() {
@@ -69,7 +92,8 @@ export class View {
     } catch (error) {
       if (!(error instanceof ApiError)) throw error;
       this.#error = error;
-      if (error.isFinal) this.#data = null;
+      // A filter that is refused must stay on the page, to be put right.
+      if (error.isFinal && error.status !== 400) this.#data = null;
     }
     if (this.signal.aborted) return;
     if (this.#error?.userIsGone) return this.#onUserGone();
@@ -87,12 +111,14 @@ export class View {
     const focused = document.activeElement;
     const around = focused?.parentElement?.closest("[tabindex='-1']");
     if (this.#data) {
-      const stale = this.#error && `${this.#error.message} What you see may be out of date. Trying again…`;
+      const advice = this.#error?.isFinal ? "" : " What you see may be out of date. Trying again…";
+      this.#subjects.clear();
       draw(
         this.#root,
-        stale && h("div", { class: "floating" }, notice("warn", stale)),
+        this.#error && h("div", { class: "floating" }, notice("warn", this.#error.message, advice)),
         this.#page.render(this.#data),
       );
+      for (const key of this.#problems.keys()) if (!this.#subjects.has(key)) this.#problems.delete(key);
       document.title = `${this.#page.title(this.#data)} · Handoff`;
     } else {
       draw(this.#root, this.#error ? this.#failure() : skeleton());
@@ -104,7 +130,10 @@ export class View {
 
   #failure() {
     if (this.#error.isFinal) {
-      const advice = "It may not exist, or you may have no role in its project. An owner can give you one.";
+      const advice =
+        this.#error.status === 400
+          ? "Check the address."
+          : "It may not exist, or you may lack the role for it. An owner can give you one.";
       return empty(this.#error.message, advice, h("a", { class: "button", href: "#/" }, "Go to the inbox"));
     }
     const again = button("Try again now", { onclick: () => this.refresh() });
@@ -122,12 +151,22 @@ export class View {
     this.#busy.add(key);
     this.#problems.delete(key);
     this.redraw();
+    const before = this.#subjects.get(key);
+    let failure;
     try {
       await work();
     } catch (error) {
-      this.#problems.set(key, error.message);
+      failure = error;
     }
     await this.refresh();
+    if (failure) {
+      // A refusal is about things as they are now. With no answer, any change shows that it was done.
+      const isUnsure = failure instanceof ApiError && !failure.isFinal;
+      this.#problems.set(key, {
+        message: failure.message,
+        about: isUnsure ? before : this.#subjects.get(key),
+      });
+    }
     this.#busy.delete(key);
     this.redraw();
   }
@@ -136,8 +175,11 @@ export class View {
     return this.#busy.has(key);
   }
 
-  problem(key) {
-    return this.#problems.has(key) && notice("bad", this.#problems.get(key));
+  /** The last attempt's failure, until the facts that it was `about` change or its place leaves the page. */
+  problem(key, ...about) {
+    this.#subjects.set(key, JSON.stringify(about));
+    if (this.#problems.get(key)?.about !== this.#subjects.get(key)) this.#problems.delete(key);
+    return this.#problems.has(key) && notice("bad", this.#problems.get(key).message);
   }
 
   /** A form's `onsubmit`. `work` gets the form's values, and the form. */
