@@ -163,6 +163,7 @@ def test_only_an_adopted_repository_is_forgotten_and_another_can_then_be_adopted
     confirm(page, "Forget it")
     button(page, "Create repository").press("Enter")
     expect(region(page, "Repository")).to_contain_text("Branchmain")
+    shows(region(page, "Repository"), f"Clone{project.deployment.url}/git/{project.id}.git")
     expect(button(page, "Forget…")).to_have_count(0)
 
 

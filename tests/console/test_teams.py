@@ -54,7 +54,7 @@ def test_a_newcomer_is_led_to_a_project_and_runs_it_until_it_is_deleted(visit, s
     confirm(page, "Remove")
     shows(region(page, "Members"), "bo/üRemoved")
 
-    go("Engine keys")
+    go("Keys")
     enter("Name", "x" * 1001)
     shows(page.get_by_role("alert"), "The name is too long: it may have 1,000 characters.")
     enter("Name", "staging")

@@ -6,6 +6,7 @@ const READ_PATIENCE_MS = 10_000;
 const WRITE_PATIENCE_MS = 20_000;
 // After this long, the same request is a new wish and no second try.
 const SECOND_TRY_MS = 300_000;
+const FIELDS = { externalId: "repository", q: "search", confirm: "name" };
 const PAGE_KEY = "handoff page key";
 
 let shownUser;
@@ -79,13 +80,12 @@ async function request(method, path, body, headers) {
 
 function inPlainWords({ message, field }) {
   if (!field) return message;
-  const name = field.replace(/[A-Z]/g, (letter) => ` ${letter.toLowerCase()}`);
-  const cause = message.slice(`${field}: `.length);
+  const name = FIELDS[field] ?? field.replace(/[A-Z]/g, (letter) => ` ${letter.toLowerCase()}`);
+  const cause = message.slice(`${field}: `.length).replace(/\.?$/, ".");
   const limit = cause.match(/should have at most (\d+) characters/)?.[1];
   if (limit) return `The ${name} is too long: it may have ${Number(limit).toLocaleString("en")} characters.`;
-  return cause.startsWith("must ") && field !== "externalId"
-    ? `The ${name} ${cause.replace(/\.?$/, ".")}`
-    : cause;
+  if (cause.includes("should have at least 1 character")) return `The ${name} must not be blank.`;
+  return cause.startsWith("must ") ? `The ${name} ${cause}` : `Check the ${name}: ${cause}`;
 }
 
 /** Sent again after its answer was lost, a write has the same key, so the server does it once. */

@@ -142,6 +142,7 @@ function particulars(card, withPlace) {
   const { handoff } = card;
   const session = sessionName(card.sessionName, handoff.sessionId);
   const workflow = { href: card.workflowUrl, target: "_blank", rel: "noreferrer", class: "outside" };
+  const lasted = card.endedAt ? "Took" : isMoving(card) ? "Starting for" : "Running for";
   const made = card.direct ? "Started " : card.manual ? "Offered by hand " : "Offered ";
   return meta(
     withPlace && link(`#/${projectPath(handoff.projectId)}`, theirs(card.projectName)),
@@ -151,7 +152,7 @@ function particulars(card, withPlace) {
     // What changes comes after the links.
     [made, ago(handoff.createdAt)],
     handoff.status === "offered" && deadline(handoff.expiresAt),
-    card.startedAt && `${card.endedAt ? "Took" : "For"} ${duration(card.startedAt, card.endedAt)}`,
+    card.startedAt && card.failedAt !== "activating" && `${lasted} ${duration(card.startedAt, card.endedAt)}`,
   );
 }
 

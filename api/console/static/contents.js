@@ -11,18 +11,24 @@ const wholeKey = ({ handoff }) => `whole ${handoff.id} ${handoff.revision} ${han
 /** With what a list leaves out, once that has been loaded. */
 const fullest = (view, card) => view.state.get(wholeKey(card)) ?? card;
 
-export async function loadWhole(view, card) {
+async function loadWhole(view, card) {
   const whole = await get(`console/${pathOf(card)}`);
   // Under its own revision, which may be newer than the page's.
   view.state.set(wholeKey(whole), whole);
   reshape(view, card.handoff.id);
-  return whole;
 }
 
 /** Undefined while it is too large to have been loaded. */
 export function contextOf(view, card) {
   const json = fullest(view, card).context;
   return json === null ? undefined : valueOf(json);
+}
+
+export async function loadedContext(view, card) {
+  if (contextOf(view, card) === undefined) await loadWhole(view, card);
+  const loaded = contextOf(view, card);
+  if (loaded === undefined) throw new Error("Its context has just been amended. Read it again.");
+  return loaded;
 }
 
 export function context(view, card) {

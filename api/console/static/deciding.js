@@ -1,7 +1,7 @@
 // What a person can do on a card. A choice that takes a note opens a form, whose draft is kept.
 
 import { begin, get, sessionPath } from "./api.js";
-import { contextOf, loadWhole } from "./contents.js";
+import { contextOf, loadedContext } from "./contents.js";
 import { h } from "./dom.js";
 import { drafted, draftOf, dropDraft, keepDraft } from "./drafts.js";
 import { edited, editor, noEdits } from "./editor.js";
@@ -55,8 +55,7 @@ async function accept(view, card, { note = null, edits } = {}) {
   const revision = view.state.get(seen);
   let context;
   if (edits) {
-    if (contextOf(view, card) === undefined) await loadWhole(view, card);
-    const before = contextOf(view, card);
+    const before = await loadedContext(view, card);
     const after = edited(before, edits);
     if (changes(before, after).length) context = after;
   }
@@ -194,8 +193,7 @@ function form(view, card, draft) {
 function editSwitch(view, card, edits) {
   const start = () =>
     view.attempt(card.handoff.id, async () => {
-      if (contextOf(view, card) === undefined) await loadWhole(view, card);
-      show(view, card, "accept", { edits: noEdits(contextOf(view, card)) });
+      show(view, card, "accept", { edits: noEdits(await loadedContext(view, card)) });
     });
   return edits
     ? button("Discard the edits", {

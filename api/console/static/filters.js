@@ -46,7 +46,7 @@ export function chosen(view, name, label, any, choices) {
 export const named = (things) => things.map(({ id, name }) => [id, name]);
 
 export const days = (view) => [
-  field("From", typed(view, "since", { type: "date" })),
+  field("Since", typed(view, "since", { type: "date" })),
   field("Until", typed(view, "until", { type: "date" })),
 ];
 

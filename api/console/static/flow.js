@@ -60,10 +60,10 @@ export function flow(view, { boxes, arrows, isPartial }, onChoose) {
 
 /** A wide picture opens where the work now is. */
 export function showLatest() {
-  const canvas = document.getElementById("flow");
-  const latest = canvas.querySelector("li:has([data-latest])");
-  if (latest)
-    guarded(() => (canvas.scrollLeft = latest.offsetLeft + BOX.width + MARGIN - canvas.clientWidth));
+  guarded(() => {
+    document.querySelector("#flow [data-latest]")?.scrollIntoView({ block: "nearest", inline: "nearest" });
+    window.scrollTo(0, 0);
+  });
 }
 
 function box(each, sources, onChoose) {

@@ -19,7 +19,7 @@ export function projectHead(project) {
       [home, "Overview"],
       [`${home}/provisioning`, "Repository"],
       [`${home}/members`, "Members"],
-      [`${home}/keys`, "Engine keys"],
+      [`${home}/keys`, "Keys"],
       [`${home}/settings`, "Settings"],
     ],
   });
