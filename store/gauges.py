@@ -58,11 +58,11 @@ GAUGES = {
         _oldest(schema.outbox.c.created_at),
     ),
     "undelivered_notifications": (
-        "Notifications that the webhook has not taken",
+        "Notifications that their receiver has not taken",
         _count(schema.notifications),
     ),
     "oldest_undelivered_notification_seconds": (
-        "Age of the oldest notification that the webhook has not taken",
+        "Age of the oldest notification that its receiver has not taken",
         _oldest(schema.notifications.c.created_at),
     ),
 }

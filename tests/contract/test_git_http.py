@@ -191,6 +191,23 @@ def test_a_corrupt_or_unconnected_push_leaves_nothing_and_a_gzipped_one_is_taken
     assert "ok refs/heads/new" in push(f"tree {tree}\n{people}")
 
 
+def test_git_is_told_why_a_push_was_refused_before_its_end(project, clone):
+    (clone / "large").write_bytes(random.Random(0).randbytes(8_000_000))
+    git("-C", clone, "add", "large")
+    (clone / "text").write_text(f"tree {git('-C', clone, 'write-tree')}\nauthor nobody\n\nx\n")
+    broken = git("-C", clone, "hash-object", "-w", "--literally", "-t", "commit", "text")
+    assert "missingEmail" in refused("-C", clone, "push", "origin", f"{broken}:refs/heads/new")
+
+
+def test_the_packs_of_many_pushes_are_joined(project, url, clone, tmp_path):
+    git("-C", project.repository_path, "config", "gc.autoPackLimit", "1")
+    made = commit(clone, "a")
+    git("-C", clone, "push")
+    eventually(lambda: len(list(project.repository_path.glob("objects/pack/pack-*.pack"))) == 1)
+    git("clone", "--filter=blob:none", as_engine(project, url), tmp_path / "partial")
+    assert git("-C", tmp_path / "partial", "rev-parse", "HEAD") == made
+
+
 def test_an_adopted_repository_is_fetch_only_and_runs_nothing_of_its_own(stack, project, tmp_path):
     theirs, ran = stack.settings["adopt_dir"] / uuid4().hex, tmp_path / "ran"
     git("init", "--initial-branch=trunk", theirs)
