@@ -67,8 +67,9 @@ def _patiently(ask: Callable[[], Json]) -> Json:
 
 
 def _write(text: str) -> None:
-    sys.stdout.buffer.write(text.encode())
-    sys.stdout.buffer.flush()
+    """Not through `sys.stdout`, which may have another encoding, or no buffer to finish a short write."""
+    with open(sys.stdout.fileno(), "wb", closefd=False) as stream:
+        stream.write(text.encode())
 
 
 def as_jsonl(entries: list[Json]) -> str:

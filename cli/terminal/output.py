@@ -63,13 +63,13 @@ def print_inbox(cards: Sequence[Json]) -> None:
         table.add_row(
             Text(id, "bold"),
             _state(card),
-            _line(card["projectName"]),
-            _line(f"{card['source']} → {card['target']}{task}"),
+            styled_line(card["projectName"]),
+            styled_line(f"{card['source']} → {card['target']}{task}"),
             _span(-_seconds_until(handoff["createdAt"])),
             _deadline(handoff) or "-",
-            _line(f"{_trouble(handoff) or _approved(card)} {_next(card, id)}"),
+            styled_line(f"{_trouble(handoff) or _approved(card)} {_next(card, id)}"),
         )
-    _print(table)
+    print_styled(table)
 
 
 def _trouble(handoff: Json) -> str:
@@ -125,8 +125,8 @@ def print_card(card: Json) -> None:
         "Deadline": _deadline(handoff),
         "Workflow": card["workflowUrl"] or handoff["workflowId"],
     }
-    _print(_line(f"{card['source']} → {card['target']}", "bold"))
-    _print(_pairs([(name, fact) for name, fact in facts.items() if fact]))
+    print_styled(styled_line(f"{card['source']} → {card['target']}", "bold"))
+    print_styled(_pairs([(name, fact) for name, fact in facts.items() if fact]))
     for title, name in (
         ("Context", "context"),
         ("Context as offered", "offeredContext"),
@@ -135,9 +135,9 @@ def print_card(card: Json) -> None:
         value = json.loads(card[name] or "null")
         if value is None or (value == {} and name == "context"):
             continue
-        _print(Text(f"\n{title}", "bold"))
+        print_styled(Text(f"\n{title}", "bold"))
         if value and isinstance(value, dict) and name != "output":
-            _print(_pairs([(key, _as_text(each)) for key, each in value.items()]))
+            print_styled(_pairs([(key, _as_text(each)) for key, each in value.items()]))
         else:
             # Indented, so that no line of it can pass for one of ours.
             print(indent(harmless(_as_text(value)), "  "))
@@ -158,9 +158,9 @@ def _as_text(value: Any) -> str:
 
 def print_outcome(card: Json, dismissed: bool) -> None:
     handoff = card["handoff"]
-    print("Dismissed. " * dismissed + _line(card["standing"]).plain)
+    print("Dismissed. " * dismissed + styled_line(card["standing"]).plain)
     if handoff["lastError"] and handoff["stage"] != "failed":
-        _print(_line(f"Still trying: {handoff['lastError']}", "yellow"))
+        print_styled(styled_line(f"Still trying: {handoff['lastError']}", "yellow"))
 
 
 def _pairs(pairs: Sequence[tuple[str, str | Text]]) -> Table:
@@ -168,11 +168,11 @@ def _pairs(pairs: Sequence[tuple[str, str | Text]]) -> Table:
         Column(style="dim", max_width=24, overflow="fold"), Column(overflow="fold"), padding=(0, 2)
     )
     for name, value in pairs:
-        table.add_row(_line(name), value if isinstance(value, Text) else Text(harmless(value)))
+        table.add_row(styled_line(name), value if isinstance(value, Text) else Text(harmless(value)))
     return table
 
 
-def _print(what: Table | Text) -> None:
+def print_styled(what: Table | Text) -> None:
     console = Console(highlight=False, markup=False, emoji=False)
     if console.is_terminal:
         console.print(what)
@@ -183,12 +183,12 @@ def _print(what: Table | Text) -> None:
         print("".join(segment.text for segment in line).rstrip())
 
 
-def _line(text: str, style: str = "") -> Text:
+def styled_line(text: str, style: str = "") -> Text:
     return Text(" ".join(harmless(text).split()), style)
 
 
 def _state(card: Json) -> Text:
-    return _line(state_of(card), _COLOURS.get(state_of(card), ""))
+    return styled_line(state_of(card), _COLOURS.get(state_of(card), ""))
 
 
 def _deadline(handoff: Json) -> str | None:

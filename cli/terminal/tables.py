@@ -3,13 +3,13 @@
 from rich.table import Column, Table
 
 from cli.answers import Json
-from cli.terminal.output import _line, _print
+from cli.terminal.output import print_styled, styled_line
 
 _SHORT_ID = 8
 
 
 def one_line(text: str) -> str:
-    return _line(text).plain
+    return styled_line(text).plain
 
 
 def print_table(things: list[Json], fields: dict[str, str], if_none: str) -> None:
@@ -20,13 +20,13 @@ def print_table(things: list[Json], fields: dict[str, str], if_none: str) -> Non
     columns = (Column(title, overflow="fold", no_wrap=title == "ID") for title in fields)
     table = Table(*columns, box=None, pad_edge=False, header_style="dim")
     for thing in things:
-        table.add_row(*(_line(_cell(thing, key)) for key in fields.values()))
-    _print(table)
+        table.add_row(*(styled_line(_cell(thing, key)) for key in fields.values()))
+    print_styled(table)
 
 
 def _cell(thing: Json, key: str) -> str:
     # The API's times are in UTC.
-    return f"{thing[key][:16]}Z" if key == "createdAt" else thing[key] or "-"
+    return f"{thing[key][:10]} {thing[key][11:16]}Z" if key == "createdAt" else thing[key] or "-"
 
 
 def print_handoffs(handoffs: list[Json], project_names: dict[str, str]) -> None:
