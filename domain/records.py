@@ -116,6 +116,13 @@ class Activation(_Record):
         }
         return replace(new, attempt=self.attempt + 1, **kept)
 
+    def after(self, effects: Iterable["Effect"]) -> "Activation":
+        """Its workflow's latest."""
+        own = (
+            each for each in effects if isinstance(each, Activation) and each.workflow_id == self.workflow_id
+        )
+        return [self, *(each for each in own if not each.replaced)][-1]
+
     @property
     def activation(self) -> Self:
         return self

@@ -13,7 +13,7 @@ from domain import activations as rules
 from domain import endings, views
 from domain.calls import AgentStartCall, ExecutionStartCall
 from domain.handoffs import Kind, Stage
-from domain.records import Activation, Effect, HandoffRecord
+from domain.records import Activation, Effect, HandoffRecord, Work
 from domain.repositories import BOOTSTRAP_STEPS, MAX_PROVISION_FAILURES, Location
 from domain.workflows import WorkflowState
 from lifecycle import ending, saving
@@ -51,7 +51,8 @@ def refresh(tx: Tx, workflow_id: str) -> WorkflowState:
     work = handoffs.work(tx, workflow_id)
     if not endings.looked_at(work):
         return views.workflow_state(work)
-    return _saved(tx, workflow_id, endings.looked_at(handoffs.lock_work(tx, workflow_id)))
+    tx.lock(work.facts.project_id)
+    return _saved(tx, work := handoffs.work(tx, workflow_id), endings.looked_at(work))
 
 
 def with_output(tx: Tx, workflow_id: str) -> WorkflowState:
@@ -63,7 +64,7 @@ def record_end(tx: Tx, workflow_id: str, how: str, attempt: int | None = None) -
     work = handoffs.lock_work(tx, workflow_id)
     if isinstance(work, HandoffRecord):
         work = saving.up_to_date(tx, work, workflow_id)
-    return _saved(tx, workflow_id, endings.workflow_ended(work, how, attempt))
+    return _saved(tx, work, endings.workflow_ended(work, how, attempt))
 
 
 def provisioning_due(tx: Tx, workflow_id: str, attempt: int) -> Provisioning | WorkflowState:
@@ -91,11 +92,12 @@ def engine_call(tx: Tx, workflow_id: str, attempt: int) -> EngineCall | Workflow
 
 def record(tx: Tx, read: Activation, rule: Callable[[Activation], Sequence[Effect]]) -> WorkflowState:
     tx.lock(read.facts.project_id)
-    due = rules.due(handoffs.work(tx, read.workflow_id), read.stage, read.attempt)
+    work = handoffs.work(tx, read.workflow_id)
+    due = rules.due(work, read.stage, read.attempt)
     effects = rule(due) if due else []
     if read.facts.session_id is None:  # It logs no event that would wake whoever waits for it.
         events.announce(tx, read.facts.project_id, events.PROVISIONING_ENDED)
-    return _saved(tx, read.workflow_id, effects)
+    return _saved(tx, work, effects)
 
 
 def record_engine_unavailable(tx: Tx, read: Activation, error: str, wait: timedelta | None) -> None:
@@ -130,6 +132,6 @@ def record_provision_failure(tx: Tx, read: Activation, error: str) -> WorkflowSt
     return record(tx, read, failed)
 
 
-def _saved(tx: Tx, workflow_id: str, effects: Sequence[Effect]) -> WorkflowState:
-    saving.save(tx, effects, step_of=workflow_id)
-    return state(tx, workflow_id)
+def _saved(tx: Tx, work: Work, effects: Sequence[Effect]) -> WorkflowState:
+    saving.save(tx, effects, step_of=work.workflow_id)
+    return views.workflow_state(work.after(effects))

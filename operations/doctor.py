@@ -5,6 +5,7 @@ from collections.abc import Awaitable
 from contextlib import closing
 from datetime import timedelta
 
+from activities.deadline import in_time
 from activities.volume import Volume
 from operations import notify_check, parts, settings_check, work
 from operations.git_check import repositories_over_http
@@ -27,7 +28,7 @@ async def examine(stuck_after: timedelta, *, test_notifications: bool = False) -
         _examine_database(settings, stuck_after),
         _examine_temporal(settings),
         _guarded(parts.engine(settings)),
-        _guarded(asyncio.to_thread(parts.repository_folder, settings.repositories)),
+        _guarded(in_time(parts.repository_folder, settings.repositories)),
     )
     stored["Notifications"] += await notify_check.each_destination(
         pipeline_file.load(settings.pipeline), settings.public_url, send=test_notifications
@@ -56,8 +57,8 @@ async def _examine_database(settings: Settings, stuck_after: timedelta) -> Findi
             rows = await database.read(diagnosis.local_repositories)
             made = await database.read(repositories.some_made)
             volume = Volume(settings.repositories, settings.home)
-            away = await asyncio.to_thread(parts.repository_volume, volume, made)
-            return away + await asyncio.to_thread(parts.recorded_repositories, rows)
+            away = await in_time(parts.repository_volume, volume, made)
+            return away + await in_time(parts.recorded_repositories, rows)
 
         return {
             "Database": found,
