@@ -2,7 +2,7 @@ FROM python:3.11-slim AS build
 WORKDIR /source
 COPY . .
 RUN python -m venv /opt/handoff \
-    && /opt/handoff/bin/pip install --no-cache-dir --constraint constraints.txt '.[notify]'
+    && /opt/handoff/bin/pip install --no-cache-dir --constraint constraints.txt '.[notify,otel]'
 
 FROM python:3.11-slim
 # The API serves repositories through git.

@@ -143,8 +143,7 @@ class Activator:
             log.warning("engine.unavailable", workflow_id=due.workflow_id, error=answer.error)
             # The ordinary activity follows a local one at once, and Temporal knows of no wait between them.
             wait = (answer.retry_after or FIRST_BACKOFF) if is_first else None
-            if wait or answer.error != due.last_error:
-                await self._database.write(steps.record_engine_unavailable, due, answer.error, wait)
+            await self._database.write(steps.record_engine_unavailable, due, answer.error, wait)
             return answer
         if call.stop:
             return await self._database.read(steps.state, due.workflow_id)

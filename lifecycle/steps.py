@@ -101,7 +101,8 @@ def record(tx: Tx, read: Activation, rule: Callable[[Activation], Sequence[Effec
 
 
 def record_engine_unavailable(tx: Tx, read: Activation, error: str, wait: timedelta | None) -> None:
-    record(tx, read, partial(rules.engine_unavailable, error=error))
+    if error != read.last_error:
+        record(tx, read, partial(rules.engine_unavailable, error=error))
     if wait:
         activations.hold(tx, read, wait)
 
