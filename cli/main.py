@@ -1,5 +1,6 @@
 """The `handoff` command."""
 
+import gc
 import json
 import sys
 from datetime import UTC, datetime
@@ -160,3 +161,5 @@ def main() -> None:
         sys.exit(f"handoff: {failure}")
     except OSError as error:
         sys.exit(f"handoff: {error.filename}: {error.strerror}" if error.filename else f"handoff: {error}")
+    finally:
+        gc.freeze()  # Collecting garbage on the way out would be a quarter of a short command's time.
