@@ -50,7 +50,7 @@ def grounds(criterion: Criterion, on_behalf_of: str) -> str:
         return f"On behalf of {on_behalf_of}, because these were true: {'; '.join(criterion.conditions)}"
     rules, covered = criterion.rules, criterion.covered
     if rules == 0 or covered < rules:  # Then the backlog was not why.
-        backlog = "a rule of the pipeline allows it"
+        backlog = "a pipeline rule allows it"
     else:
         all_of_them = "the only business rule" if rules == 1 else f"all {rules:,} business rules"
         backlog = f"the backlog covers {all_of_them}"

@@ -1,16 +1,18 @@
 """Everything that needs a person. That is open work, so it is few enough to be listed whole."""
 
-from collections.abc import Iterator
+import json
+from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 from uuid import UUID
 
 import sqlalchemy as sa
+from sqlalchemy.dialects.postgresql import JSONB
 
 from domain.filters import HandoffFilter
 from domain.pipeline import folded
 from store import activations, handoffs, projects, schema, search, sessions
-from store.console.cards import IN_TROUBLE, IS_DIRECT, START_ID
-from store.transaction import Tx
+from store.console.cards import IN_TROUBLE, IS_DIRECT, START_ID, as_json
+from store.transaction import Row, Tx
 
 # `failed` takes in an offer that left nobody at work.
 Need = Literal["offered", "failed", "stuck"]
@@ -45,6 +47,8 @@ _OF_STARTS = (
     .join_from(schema.activations, schema.sessions, _s.id == _a.session_id)
     .where(IS_DIRECT, IN_TROUBLE)
 )
+# By way of `jsonb`, which spells out escaped letters but takes no NUL.
+_CONTEXT = sa.cast(sa.cast(sa.func.replace(as_json(_h.context), r"\u0000", r"\u0001"), JSONB), sa.Text)
 
 
 def find(
@@ -57,7 +61,16 @@ def find(
 ) -> list[Item]:
     wanted = HandoffFilter(needs_attention=True, project_id=project_id, session_id=session_id, q=q)
     rows = tx.all(_OF_HANDOFFS.where(*search.matching(tx, user_id, wanted)))
-    return sorted([*(Item(*row) for row in rows), *_starts(tx, user_id, wanted)])
+    in_contexts = _by_context(tx, user_id, wanted) if wanted.q else ()
+    return sorted({*(Item(*row) for row in (*rows, *in_contexts)), *_starts(tx, user_id, wanted)})
+
+
+def _by_context(tx: Tx, user_id: str, wanted: HandoffFilter) -> Sequence[Row]:
+    """Waiting offers often differ in nothing else. No index is needed for so few."""
+    spelt = json.dumps(wanted.q, ensure_ascii=False)[1:-1]
+    among = search.matching(tx, user_id, wanted.model_copy(update={"q": None}))
+    has_it = _CONTEXT.icontains(spelt, autoescape=True)
+    return tx.all(_OF_HANDOFFS.where(*among, _h.context.is_not(None), has_it))
 
 
 def _starts(tx: Tx, user_id: str, wanted: HandoffFilter) -> Iterator[Item]:

@@ -67,6 +67,12 @@ def shows(within, *texts):
         expect(within).to_contain_text(text)
 
 
+def press(control):
+    """By keyboard, which unlike a click does not wait until the control is ready for it."""
+    expect(control).to_be_enabled()
+    control.press("Enter")
+
+
 def confirm(page, action):
     """By keyboard: the dialog may open with that button under the resting pointer."""
     button(page.get_by_role("dialog"), action).press("Enter")

@@ -4,7 +4,7 @@ from urllib.parse import quote
 from playwright.sync_api import expect
 
 from domain.links import handoff_page
-from tests.console.browsing import button, card, confirm, reaches, region, shows, until_held
+from tests.console.browsing import button, card, confirm, press, reaches, region, shows, until_held
 from tests.support.engine import in_turn
 from tests.support.project import ok
 
@@ -104,7 +104,7 @@ def test_a_manual_handoff_to_staff_is_previewed_and_then_waits_like_any_other(vi
 
     shown = page.get_by_role("article", name="PO to Staff")
     expect(shown).to_contain_text("only a person can accept it")
-    button(shown, "Accept").click()
+    press(button(shown, "Accept"))
     reaches(shown, "active")
     assert project.engine_calls[-1].body["context"] == {"brief": "Review the design"}
 
@@ -203,7 +203,7 @@ def test_a_session_is_opened_started_and_closed(visit, project):
     expect(button(page, "Start Criativo")).to_be_disabled()
     page.get_by_role("link", name="Show it").click()
     expect(page.get_by_role("article")).to_be_focused()
-    button(page, "Close session…").press("Enter")
+    press(button(page, "Close session…"))
     confirm(page, "Close the session")
 
     shows(page.get_by_role("main"), "This session is closed.", f"Closed by {project.owner}")

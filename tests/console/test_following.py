@@ -4,7 +4,7 @@ import threading
 
 from playwright.sync_api import expect
 
-from tests.console.browsing import button, card, look_again, reaches, region, shows, until_held
+from tests.console.browsing import button, card, look_again, press, reaches, region, shows, until_held
 from tests.support.project import ASYNC, ok
 from tests.support.waiting import eventually
 
@@ -28,15 +28,15 @@ def test_one_list_has_waiting_offers_failed_direct_starts_and_stuck_starts(visit
     shows(card(page, start), "Criativo could not be started", f"Started by {project.owner}")
     [session] = project.get(f"/console{project.path}")["sessions"]
     assert (session["agents"], session["troubled"], session["waiting"]) == ([], 3, 1)
+    assert [each["handoff"]["id"] for each in project.get("/console/inbox?q=CRIAT")["items"]] == [start["id"]]
     page.get_by_label("Kind").select_option("failed")
     expect(card(page, waiting)).to_have_count(0)
     expect(page).to_have_url("/#/?state=failed")
 
     released.set()
     answers.clear()
-    button(card(page, start), "Retry").press("Enter")
+    press(button(card(page, start), "Retry"))
     reaches(card(page, start), "active")
-    assert project.get("/console/inbox?q=criativo&state=failed")["items"] == []
 
 
 def test_a_retry_says_that_it_replaces_an_offer_even_one_that_the_page_has_not_seen(visit, project):
@@ -44,13 +44,13 @@ def test_a_retry_says_that_it_replaces_an_offer_even_one_that_the_page_has_not_s
     ok(project.report(failed, "fail", error="Out of memory"))
     page = visit(project.owner)
     reaches(shown := card(page, failed), "failed")
-    page.route("**/console/inbox?*", lambda route: held.append(route))
+    page.route("**/console/inbox?*", lambda route: held.append(route), times=1)
     look_again(page)
     until_held(page, held)
     newer = other.offer()
 
-    button(shown, "Retry").press("Enter")
-    page.unroute_all()
+    press(button(shown, "Retry"))
+    held[0].continue_()
 
     shows(shown, "An offer to Staff from PO waits in another session. Retrying replaces it")
     assert project.read(newer)["status"] == "offered"
@@ -84,8 +84,8 @@ def test_the_picture_shows_a_loop_and_leads_to_handing_on_with_the_output_and_th
     picker = region(page, "Hand off to an agent")
     picker.get_by_label("Hand off to", exact=True).select_option("infra")
     picker.get_by_label("Task").fill("Deploy")
-    button(picker, "Offer to Infra").press("Enter")
-    button(shown := page.get_by_role("article", name="Staff to Infra"), "Accept").press("Enter")
+    press(button(picker, "Offer to Infra"))
+    press(button(shown := page.get_by_role("article", name="Staff to Infra"), "Accept"))
 
     reaches(shown, "active")
     sent = project.engine_calls[-1].body
@@ -94,7 +94,7 @@ def test_the_picture_shows_a_loop_and_leads_to_handing_on_with_the_output_and_th
         {"output": {"id": 2**64}},
         "Deploy",
     )
-    button(card(page, review), "Hand on…").press("Enter")
+    press(button(card(page, review), "Hand on…"))
     expect(picker.get_by_label("Carry along")).to_have_value(review["id"])
 
 

@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.console.browsing import button, look_again, region, visitors
+from tests.console.browsing import button, look_again, press, region, visitors
 from tests.support.browser import chromium
 from tests.support.deployment import Deployment
 
@@ -130,7 +130,7 @@ def test_a_timeline_that_missed_many_events_keeps_what_it_had(large):
 
     log(151, 700)
     look_again(page)
-    button(page, "Show 450 missed events").press("Enter")
+    press(button(page, "Show 450 missed events"))
 
     expect(button(page, "Show 350 missed events")).to_be_visible()
     expect(lines.last).to_contain_text("PO logged note.1.")

@@ -9,6 +9,7 @@ from tests.console.browsing import (
     login_link,
     look_again,
     lose_the_answer,
+    press,
     reaches,
     region,
     shows,
@@ -23,7 +24,7 @@ def test_a_note_outlives_escape_another_page_and_a_sign_in_that_ran_out(visit, s
     address = handoff_page(project.id, project.session_id, offer["id"])
     page = visit(project.owner, address)
     shown = card(page, offer)
-    button(shown, "Reject…").press("Enter")
+    press(button(shown, "Reject…"))
     shown.get_by_label("Note").fill("🙂" * 4003)
     shows(shown.get_by_role("alert"), "The note may have 4,000 characters. Shorten it by 3.")
     expect(button(shown, "Reject")).to_be_disabled()
@@ -34,7 +35,7 @@ def test_a_note_outlives_escape_another_page_and_a_sign_in_that_ran_out(visit, s
     page.get_by_role("link", name="History").press("Enter")
     expect(page.get_by_role("heading", name="History")).to_be_visible()
     page.go_back()
-    button(shown, "Reject…").press("Enter")
+    press(button(shown, "Reject…"))
     expect(shown.get_by_label("Note")).to_have_value(NOTE)
     page.context.clear_cookies()
     look_again(page)
@@ -44,7 +45,7 @@ def test_a_note_outlives_escape_another_page_and_a_sign_in_that_ran_out(visit, s
 
     (page := context.new_page()).goto(login_link(stack, project.owner))
     expect(page).to_have_url(address)
-    button(shown := card(page, offer), "Reject").press("Enter")
+    press(button(shown := card(page, offer), "Reject"))
 
     reaches(shown, "rejected")
     assert project.read(offer)["note"] == NOTE and NOTE in shown.inner_text()
@@ -55,16 +56,17 @@ def test_a_note_outlives_escape_another_page_and_a_sign_in_that_ran_out(visit, s
 def test_a_note_stays_when_someone_else_decides_and_an_error_goes_when_it_is_untrue(visit, project):
     beaten, unanswered = project.offer("qa"), project.offer()
     page = visit(project.owner, project.session)
-    button(card(page, beaten), "Note or edit…").press("Enter")
+    press(button(card(page, beaten), "Note or edit…"))
     page.keyboard.type("Mind the dates")
     ok(project.decide("reject", beaten, user=project.member("developer")))
     shows(card(page, beaten), "Your note was not sent: “Mind the dates”")
 
     page.route("**/console/projects/**", lambda route: route.abort())
-    lose_the_answer(page, "**/accept")
-    button(card(page, unanswered), "Accept").press("Enter")
-    shows(card(page, unanswered).get_by_role("alert"), "No answer came")
+    look_again(page)
     shows(region(page, "Timeline"), "Offline")
+    lose_the_answer(page, "**/accept")
+    press(button(card(page, unanswered), "Accept"))
+    shows(card(page, unanswered).get_by_role("alert"), "No answer came")
     page.unroute_all()
     look_again(page)
 
@@ -87,13 +89,12 @@ def test_any_context_is_read_edited_and_accepted_with_a_note_and_the_rest_stays_
     page = visit(project.owner)
 
     def edit(offer):
-        button(shown := card(page, offer), "Note or edit…").press("Enter")
-        button(shown, "Edit the context").press("Enter")
+        press(button(shown := card(page, offer), "Note or edit…"))
+        press(button(shown, "Edit the context"))
         return shown
 
     def accept(shown):
-        expect(button(shown, "Accept with changes")).to_be_enabled()
-        button(shown, "Accept with changes").press("Enter")
+        press(button(shown, "Accept with changes"))
 
     expect(card(page, fields).get_by_role("row")).to_have_text(["namen", "a1", "b2"])
     shown = edit(fields)

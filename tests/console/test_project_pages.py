@@ -7,6 +7,7 @@ from tests.console.browsing import (
     confirm,
     look_again,
     lose_the_answer,
+    press,
     reaches,
     region,
     shows,
@@ -159,9 +160,9 @@ def test_only_an_adopted_repository_is_forgotten_and_another_can_then_be_adopted
     page.keyboard.press("Enter")
 
     shows(region(page, "Repository"), "gitlab.com/library/loans.git", "Branchtrunk")
-    button(page, "Forget…").press("Enter")
+    press(button(page, "Forget…"))
     confirm(page, "Forget it")
-    button(page, "Create repository").press("Enter")
+    press(button(page, "Create repository"))
     expect(region(page, "Repository")).to_contain_text("Branchmain")
     shows(region(page, "Repository"), f"Clone{project.deployment.url}/git/{project.id}.git")
     expect(button(page, "Forget…")).to_have_count(0)

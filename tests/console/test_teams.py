@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.console.browsing import button, confirm, region, shows
+from tests.console.browsing import button, confirm, press, region, shows
 from tests.support.deployment import Deployment
 from tests.support.project import ADMIN
 
@@ -31,13 +31,13 @@ def test_a_newcomer_is_led_to_a_project_and_runs_it_until_it_is_deleted(visit, s
         ("Create a project", "Shop & <b>"),
         ("Open a session", "First"),
     ):
-        go(step)
+        page.get_by_role("link", name=step).press("Enter")
         expect(page.get_by_role("heading", name="Inbox")).to_have_count(0)
         enter("Name", name)
         expect(page.get_by_role("heading", name=name, exact=True)).to_be_visible()
         go("Inbox")
-    go("Hand work to an agent")
-    button(page, "Close session…").press("Enter")
+    page.get_by_role("link", name="Hand work to an agent").press("Enter")
+    press(button(page, "Close session…"))
     confirm(page, "Close the session")
     shows(page.get_by_role("main"), "This session is closed.")
     go("Shop & <b>")
@@ -45,12 +45,12 @@ def test_a_newcomer_is_led_to_a_project_and_runs_it_until_it_is_deleted(visit, s
     go("Members")
     enter("User id", " bo/ü ")
     page.get_by_label("Role of bo/ü").select_option("maintainer")
-    button(page, "Save").press("Enter")
+    press(button(page, "Save"))
     expect(button(page, "Save")).to_have_count(0)
     [project] = stack.http.get("/projects", headers=stack.as_user("bo/ü")).json()["items"]
     assert project["myRole"] == "maintainer"
     expect(button(page, f"Remove {ADMIN}")).to_be_disabled()
-    button(page, "Remove bo/ü").press("Enter")
+    press(button(page, "Remove bo/ü"))
     confirm(page, "Remove")
     shows(region(page, "Members"), "bo/üRemoved")
 
@@ -70,7 +70,7 @@ def test_a_newcomer_is_led_to_a_project_and_runs_it_until_it_is_deleted(visit, s
 
     assert engine_gets_in()
     page.reload()
-    button(page, "Revoke staging").press("Enter")
+    press(button(page, "Revoke staging"))
     assert key["X-Service-Token"] not in page.content()
     confirm(page, "Revoke")
     shows(region(page, "Engine keys"), "Revoked")
@@ -84,7 +84,7 @@ def test_a_newcomer_is_led_to_a_project_and_runs_it_until_it_is_deleted(visit, s
 
     go("Members")
     page.get_by_label(f"Role of {ADMIN}").select_option("viewer")
-    button(page, "Save").press("Enter")
+    press(button(page, "Save"))
     shows(page.get_by_role("alert"), "A workspace needs an owner.")
 
     go("Audit")

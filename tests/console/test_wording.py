@@ -1,5 +1,6 @@
 import json
 import threading
+from urllib.parse import urlencode
 
 from tests.support.project import ASYNC, ok
 from tests.support.waiting import eventually
@@ -86,3 +87,12 @@ def test_a_bootstrap_stops_retrying_when_its_session_closes(project):
     ok(project.post(f"{project.session}/close"))
 
     assert project.get(f"{project.path}/git/bootstrap")["status"] == "failed"
+
+
+def test_the_inbox_is_searched_in_contexts_too(project):
+    offer = project.offer(context={"to": 'João "Jo" Silva', "odd": "\0 \\u0000", "share": "5%"})
+    project.offer("qa", context="5 of them")
+
+    for typed in ("joão", 'O "JO"', "5%"):
+        found = project.get(f"/console/inbox?{urlencode({'q': typed})}")["items"]
+        assert [each["handoff"]["id"] for each in found] == [offer["id"]], typed

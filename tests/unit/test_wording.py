@@ -17,8 +17,8 @@ def test_every_event_that_handoff_logs_has_a_sentence_that_uses_agents_names(typ
     ("rules", "covered", "repository", "words"),
     [
         (1, 1, "a_provisionar_local", "covers the only business rule and the repository will be local."),
-        (5000, 4, "nao_exigido", "because a rule of the pipeline allows it."),
-        (0, 0, "local", "a rule of the pipeline allows it and the repository is local."),
+        (5000, 4, "nao_exigido", "because a pipeline rule allows it."),
+        (0, 0, "local", "a pipeline rule allows it and the repository is local."),
     ],
 )
 def test_the_grounds_claim_no_more_than_the_criterion_holds(rules, covered, repository, words):

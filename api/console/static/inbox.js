@@ -76,7 +76,7 @@ function filters(view, { counts, projects }) {
   return h(
     "search",
     { class: "filters" },
-    searchBox(view, "Search the inbox", "Search agents, projects, sessions, tasks or ids"),
+    searchBox(view, "Search the inbox", "Search agents, projects, tasks, contexts or ids"),
     chosen(view, "state", "Kind", "All kinds", kinds),
     chosen(view, "projectId", "Project", "All projects", named(projects)),
   );

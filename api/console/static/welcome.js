@@ -44,7 +44,8 @@ export function firstSteps(view, { userId, mayCreateWorkspaces, workspaceId, pro
       "li",
       { "data-mark": done ? "done" : index === next ? "next" : "to come" },
       h("div", null, h("strong", null, name), done && h("span", { class: "unseen" }, ": done"), muted(about)),
-      index === next && h("a", { class: "button primary", href, "aria-label": name }, "Go"),
+      index === next &&
+        h("a", { class: "button primary", href }, "Go", h("span", { class: "unseen" }, `: ${name}`)),
     );
   return panel(
     "Welcome to Handoff",
