@@ -8,7 +8,7 @@ from sqlalchemy.dialects.postgresql import insert
 
 from domain.handoffs import Stage
 from domain.repositories import Bootstrap, Location, Repository
-from store import activations
+from store import activations, schema
 from store.schema import project_git_connections, project_repositories, repo_bootstraps
 from store.transaction import Tx
 
@@ -21,6 +21,15 @@ _NOTE_ATTEMPT = _attempt.on_conflict_do_update(
     | {"attempts": repo_bootstraps.c.attempts + 1},
 )
 _CONNECTED = select(exists().where(project_git_connections.c.project_id == bindparam("project")))
+_BEING_MADE = exists().where(
+    schema.activations.c.project_id == bindparam("project"),
+    activations.IS_UNDER_WAY,
+    schema.activations.c.stage == Stage.PROVISIONING,
+)
+# In one statement, or an attempt that succeeds between two would look like one that was given up.
+_BOOTSTRAP = select(repo_bootstraps, _BEING_MADE.label("being_made")).where(
+    repo_bootstraps.c.project_id == bindparam("project")
+)
 # Ids are random, so the first few are a fair sample, and the primary key finds them at once.
 _SOME_MADE = (
     select(project_repositories.c.url)
@@ -70,19 +79,19 @@ def bootstrap_status(tx: Tx, project_id: UUID) -> str | None:
 
 
 def bootstrap(tx: Tx, project_id: UUID) -> Bootstrap:
-    row = tx.first(select(repo_bootstraps).where(repo_bootstraps.c.project_id == project_id))
+    row = tx.first(_BOOTSTRAP, project=project_id)
     repository = get(tx, project_id)
     if repository and repository.origin == "adopted":
         return Bootstrap(status="adopted", steps=[], attempts=row.attempts if row else 0, last_error=None)
     if row is None or row.status == "forgotten":
         return Bootstrap(status="not_started", steps=[], attempts=0, last_error=None)
     # Whatever was trying has been stopped, or its session closed.
-    gave_up = row.status == "retrying" and not is_being_made(tx, project_id)
+    gave_up = row.status == "retrying" and not row.being_made
     return Bootstrap(**row._asdict() | ({"status": "failed"} if gave_up else {}))
 
 
 def is_being_made(tx: Tx, project_id: UUID) -> bool:
-    return any(each.stage == Stage.PROVISIONING for each in activations.under_way(tx, project_id))
+    return bool(tx.scalar(select(_BEING_MADE), project=project_id))
 
 
 def has_connection(tx: Tx, project_id: UUID) -> bool:
