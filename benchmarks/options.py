@@ -19,7 +19,7 @@ class Options:
     burst: int = _size(64, 16, "compare: handoffs in a turn at 16 in flight; 0 leaves the rate out")
     warm_up: int = _size(16, 1, "compare, loaded: unmeasured handoffs before the first turn")
     waiting: int = _size(10_000, 50, "loaded: offers that wait")
-    events: int = _size(1_000_000, 5000, "loaded: events stored")
+    events: int = _size(1_000_000, 5000, "history, loaded: events stored")
     idle_seconds: int = _size(15, 2, "loaded: how long to watch the idle system")
     soak_seconds: int = _size(600, 10, "soak: its length")
     sessions: int = _size(200, 8, "crowds: sessions that offer at once")
