@@ -159,6 +159,6 @@ class Activator:
         """The engine has answered. Failing now, for the database's sake, would call it again."""
         while True:
             try:
-                return await self._database.write(steps.record, due, rule)
+                return await self._database.finish(steps.record, due, rule)
             except DatabaseUnavailable:
                 await asyncio.sleep(0.5)

@@ -64,9 +64,10 @@ class Steps:
             "offer", offer.traceparent or valid_traceparent(traceparent), None, id=request_id, **about
         ) as span:
             offer = offer.model_copy(update={"traceparent": span.traceparent})
-            return _state_after(
-                await self._database.write(offering.by_workflow, workflow_id, request_id, offer)
+            record = partial(
+                offering.by_workflow, workflow_id=workflow_id, request_id=request_id, offer=offer
             )
+            return _state_after(await judging.record_and_try(self._database.write, record, workflow_id))
 
     async def judge_auto_accept(self, workflow_id: str, project_id: UUID) -> WorkflowState:
         return _state_after(
@@ -100,7 +101,7 @@ class Steps:
                     location, made = await in_time(self._make_repository, due.facts.project_id, found.earlier)
             except git.GIT_ERRORS as error:
                 return await self._provisioning_failed(due, error)
-        state, unused = await self._database.write(steps.record_provisioned, due, location)
+        state, unused = await self._database.finish(steps.record_provisioned, due, location)
         if made and unused:
             await in_time(git.discard, self._volume.folder, due.facts.project_id)
         return state

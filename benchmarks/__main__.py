@@ -18,7 +18,10 @@ from service.embedded.runtime import VERSIONS
 from service.failure import Failure
 from service.lifetime import interruptible, run_until_stopped
 
-SECTIONS = ("compare", "conditions", "history", "isolation", "loaded", "soak", "startup", "wide")
+SECTIONS = (
+    *("compare", "looping", "recovery", "conditions", "crowds", "history"),
+    *("isolation", "loaded", "soak", "startup", "wide"),
+)
 _SIZES = [each for each in fields(Options) if each.metadata]
 _MAY_BE_ZERO = ("burst", "warm_up", "events")
 

@@ -1,6 +1,6 @@
-"""Judging an offer: once for each request, in a transaction after the offer's own."""
+"""Judging an offer, once for each request. Whatever becomes of that, the offer stands."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Awaitable, Callable, Collection
 from functools import partial
 from typing import NamedTuple
 from uuid import UUID
@@ -9,6 +9,7 @@ import structlog
 
 from domain import auto_accept, conditions, decisions, lifecycle
 from domain.auto_accept import ProjectFacts, Reason
+from domain.errors import Refusal
 from domain.events import EventType
 from domain.handoffs import AUTO_ACCEPT, Verdict
 from domain.records import HandoffRecord
@@ -28,12 +29,34 @@ class _Costly(NamedTuple):
     inputs: conditions.Inputs
 
 
+_Reaching = Callable[[Tx, HandoffRecord], Verdict | _Costly]
+Recording = Callable[[Tx], Offered]
+
+
+async def record_and_try(
+    write: Callable[[Recording], Awaitable[Offered]], record: Recording, step_of: str | None = None
+) -> Offered:
+    """Mostly one transaction does both. What is costly to judge, or breaks, is left for `judge`."""
+
+    def both(tx: Tx) -> Offered:
+        offered = record(tx)
+        outcome = _judged(tx, offered, step_of, _weigh)
+        return offered if isinstance(outcome, _Costly) else outcome
+
+    try:
+        return await write(both)
+    except Refusal:
+        raise
+    except Exception:
+        return await write(record)
+
+
 async def judge(
     database: Database, project_id: UUID, request_id: UUID, step_of: str | None = None
 ) -> Offered:
     """If the attempt breaks, that is the verdict, and the offer waits for a person."""
 
-    async def judged(reach: Callable[[Tx, HandoffRecord], Verdict | _Costly]) -> Offered:
+    async def judged(reach: _Reaching) -> Offered:
         outcome = await database.write(_once, project_id, request_id, step_of, reach)
         if isinstance(outcome, _Costly):
             return await judged(partial(_weigh, holding=await isolated.evaluate(project_id, *outcome)))
@@ -53,18 +76,22 @@ def _once(
     project_id: UUID,
     request_id: UUID,
     step_of: str | None,
-    reach: Callable[[Tx, HandoffRecord], Verdict | _Costly],
+    reach: _Reaching,
 ) -> Offered | _Costly:
     tx.lock(project_id)
-    request, handoff = offering.as_it_stands(tx, requests.get(tx, request_id))
-    if request.verdict or not handoff:
-        return request, handoff
+    return _judged(tx, offering.as_it_stands(tx, requests.get(tx, request_id)), step_of, reach)
+
+
+def _judged(tx: Tx, offered: Offered, step_of: str | None, reach: _Reaching) -> Offered | _Costly:
+    request, handoff = offered
+    if request.verdict or not handoff or handoff.manual:
+        return offered
     handoff = saving.up_to_date(tx, handoff, step_of)
     if isinstance(verdict := reach(tx, handoff), _Costly):
         return verdict
     offering.keep(tx, request := request.model_copy(update={"verdict": verdict}))
     handoff = handoff.after(effects := decisions.judged(handoff, verdict))
-    saving.save(tx, effects, step_of=step_of, first=handoff if handoff.id == request_id else None)
+    saving.save(tx, effects, step_of=step_of, first=handoff if handoff.id == request.id else None)
     return request, handoff
 
 

@@ -26,6 +26,7 @@ T = TypeVar("T")
 # No commit begins after the first. The caller waits until the second, for one that has begun.
 _WORK_SECONDS, PATIENCE_SECONDS = 4, 4.5
 _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.002, 0.25
+_LONGEST_LINE_SECONDS = 25
 _FULL_FOR_SECONDS = 10
 _WRITE_NOTHING = update(deployment).where(false()).values(id=deployment.c.id)
 
@@ -77,6 +78,10 @@ class Database:
     async def write(self, work: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         return await self._run(self._writing, lambda tx: work(tx, *args, **kwargs))
 
+    async def finish(self, work: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        """A write that records an effect. It does not queue behind the project's new requests."""
+        return await self._run(self._writing, lambda tx: work(tx, *args, **kwargs), finishes=True)
+
     async def read(self, work: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         return await self._run(self._reading, lambda tx: work(tx, *args, **kwargs))
 
@@ -95,10 +100,10 @@ class Database:
         self._threads.close()
         self._writing.dispose()
 
-    async def _run(self, engine: Engine, work: Callable[[Tx], T]) -> T:
+    async def _run(self, engine: Engine, work: Callable[[Tx], T], *, finishes: bool = False) -> T:
         try:
-            async with asyncio.timeout(PATIENCE_SECONDS):
-                tx, result = await self._in_turn(engine, work)
+            waiter = Waiter(self._lines, time.monotonic() + _WORK_SECONDS, finishes)
+            tx, result = await self._in_turn(partial(self._transact, engine, work, waiter), waiter)
         except TimeoutError as error:
             raise DatabaseUnavailable from error
         except exc.DBAPIError as error:
@@ -111,21 +116,29 @@ class Database:
             observe(tx)
         return result
 
-    async def _in_turn(self, engine: Engine, work: Callable[[Tx], T]) -> tuple[Tx, T]:
-        """Work that finds a lock busy waits here, where it holds no thread, and runs again."""
-        waiter, pause = Waiter(self._lines, time.monotonic() + _WORK_SECONDS), _FIRST_PAUSE_SECONDS
-        attempt = partial(self._transact, engine, work, waiter)
+    async def _in_turn(self, attempt: Callable[[], T], waiter: Waiter) -> T:
+        """Work that finds a lock busy waits here, where it holds no thread, and runs again.
+
+        Its time counts from when its line last moved. Where that stands still, those ahead give up first.
+        """
+        pause, last_chance = _FIRST_PAUSE_SECONDS, time.monotonic() + _LONGEST_LINE_SECONDS
         async with AsyncExitStack() as turn:
             while waiter.seconds_left > 0:
                 try:
-                    return await asyncio.wrap_future(self._threads.submit(attempt))
+                    async with asyncio.timeout(waiter.seconds_left + PATIENCE_SECONDS - _WORK_SECONDS):
+                        return await asyncio.wrap_future(self._threads.submit(attempt))
                 except LockBusy as busy:
                     if not waiter.has_turn:
                         try:
                             async with asyncio.timeout(self.queue_seconds()):
-                                await turn.enter_async_context(self._lines.turn(busy.lock))
+                                line = await turn.enter_async_context(
+                                    self._lines.turn((busy.lock, waiter.finishes))
+                                )
                         except TimeoutError:
                             break
+                        waiter.deadline = min(
+                            max(waiter.deadline, line.moved_at + _WORK_SECONDS), last_chance
+                        )
                         waiter.has_turn = True
                         continue
                 except exc.OperationalError as error:
@@ -134,7 +147,7 @@ class Database:
                     pause = _LONGEST_PAUSE_SECONDS
                 await asyncio.sleep(min(pause, waiter.seconds_left))
                 pause = min(pause * 2, _LONGEST_PAUSE_SECONDS)
-        raise DatabaseUnavailable(_BUSY)
+            raise DatabaseUnavailable(_BUSY)
 
     def _transact(
         self, engine: Engine, work: Callable[[Tx], T], waiter: Waiter, *, may_reconnect: bool = True

@@ -1,11 +1,12 @@
 """Waiting for a lock costs a thread and a connection, so only a few transactions may. The rest queue here."""
 
 import asyncio
+import math
 import threading
 import time
 from collections.abc import AsyncIterator, Hashable, Iterator
 from contextlib import asynccontextmanager, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 # One has the lock, and the next already waits for it in Postgres.
 _TURNS = 2
@@ -18,24 +19,33 @@ class LockBusy(Exception):
         self.lock = lock
 
 
+@dataclass
+class Line:
+    turns: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(_TURNS))
+    length: int = 0
+    # When one in it last got its work done.
+    moved_at: float = -math.inf
+
+
 class Lines:
     """One process's."""
 
     def __init__(self, places: int) -> None:
         self.places = threading.Semaphore(places)
-        self.queued: dict[Hashable, int] = {}
-        self._turns: dict[Hashable, asyncio.Semaphore] = {}
+        self.lines: dict[Hashable, Line] = {}
 
     @asynccontextmanager
-    async def turn(self, lock: Hashable) -> AsyncIterator[None]:
-        self.queued[lock] = self.queued.get(lock, 0) + 1
+    async def turn(self, name: Hashable) -> AsyncIterator[Line]:
+        line = self.lines.setdefault(name, Line())
+        line.length += 1
         try:
-            async with self._turns.setdefault(lock, asyncio.Semaphore(_TURNS)):
-                yield
+            async with line.turns:
+                yield line
+                line.moved_at = time.monotonic()
         finally:
-            self.queued[lock] -= 1
-            if not self.queued[lock]:
-                del self.queued[lock], self._turns[lock]
+            line.length -= 1
+            if not line.length:
+                del self.lines[name]
 
 
 @dataclass
@@ -44,6 +54,8 @@ class Waiter:
 
     lines: Lines
     deadline: float
+    # What finishes accepted work has a line of its own, and so alternates with a crowd of new requests.
+    finishes: bool = False
     has_turn: bool = False
 
     @property
@@ -53,7 +65,8 @@ class Waiter:
     @contextmanager
     def place(self, lock: Hashable) -> Iterator[bool]:
         """Whether it may wait in Postgres. Nobody passes those who already queue."""
-        if not self.has_turn and self.lines.queued.get(lock, 0) >= _TURNS:
+        line = self.lines.lines.get((lock, self.finishes))
+        if not self.has_turn and line and line.length >= _TURNS:
             raise LockBusy(lock)
         found = self.lines.places.acquire(blocking=False)
         try:

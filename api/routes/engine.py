@@ -60,19 +60,23 @@ async def offer_handoff(engine: Engine, session_id: SessionId, body: AgentOffer)
 async def _recorded_and_judged(
     engine: EngineCaller, request_id: UUID, body: AgentOffer, offer: Offer
 ) -> Offered:
-    offered = None
+    async def write(work: judging.Recording) -> Offered:
+        done: list[Offered] = []
 
-    def record(tx: Tx) -> OfferRequest:
-        nonlocal offered
-        offered = offering.by_agent(tx, request_id, offer)
-        return offered[0]
+        def once(tx: Tx) -> OfferRequest:
+            done.append(work(tx))
+            return done[-1][0]
 
-    request = await engine.write_once(body, OfferRequest, record)
-    if offered is None:
-        offered = await engine.database.read(offering.repeated, request.id)
-    if offered[1] and not offered[0].verdict:
-        offered = await judging.judge(engine.database, offer.project_id, request.id)
-    return offered
+        request = await engine.write_once(body, OfferRequest, once)
+        is_ours = done and request.id == request_id
+        return done[-1] if is_ours else await engine.database.read(offering.repeated, request.id)
+
+    request, handoff = await judging.record_and_try(
+        write, lambda tx: offering.by_agent(tx, request_id, offer)
+    )
+    if handoff and not request.verdict:
+        return await judging.judge(engine.database, offer.project_id, request.id)
+    return request, handoff
 
 
 @router.post("/handoffs/{handoffId}/withdraw", status_code=201, openapi_extra=KEYED)

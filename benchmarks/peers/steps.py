@@ -1,5 +1,7 @@
 """The work that every peer orchestrates: Handoff's own transactions, git code and engine client."""
 
+from functools import partial
+
 from activities import steps
 from activities.activating import Activator
 from activities.engine import Engine
@@ -32,9 +34,8 @@ class Steps:
 
     async def record_offer(self, workflow_id: str, offer: Offer) -> OfferAnswer:
         request_id = handoff_id_of(workflow_id)
-        return offering.answer(
-            *await self._database.write(offering.by_workflow, workflow_id, request_id, offer)
-        )
+        record = partial(offering.by_workflow, workflow_id=workflow_id, request_id=request_id, offer=offer)
+        return offering.answer(*await judging.record_and_try(self._database.write, record, workflow_id))
 
     async def judge(self, workflow_id: str, offer: Offer) -> OfferAnswer:
         request_id = handoff_id_of(workflow_id)
