@@ -1,7 +1,15 @@
+import asyncio
+from contextlib import closing
+from uuid import uuid4
+
 import pytest
 
+from domain.offers import Offer
+from lifecycle import judging, offering
+from service import connections
+from service.settings import Settings
 from tests.support.project import ok, refusal
-from tests.support.races import in_order, project_held
+from tests.support.races import in_order
 from tests.support.workflows import Workflow
 
 SYSTEM = {"kind": "system", "id": "handoff-auto-accept"}
@@ -13,6 +21,16 @@ def waiting_though_covered(project):
     Workflow.of(project, offer).state()
     project.cover_backlog()
     return offer
+
+
+def judged_later(project, between):
+    """The PO's offer, as when its conditions are costly: recorded in one transaction, judged in another."""
+    offer, request_id = Offer(**Workflow(project, "").argument("arquiteto")), uuid4()
+    with closing(connections.open_database(Settings(**project.deployment.settings))) as database:
+        asyncio.run(database.write(offering.by_agent, request_id, offer))
+        meanwhile = between()
+        judged = asyncio.run(judging.judge(database, offer.project_id, request_id))
+    return offering.answer(*judged).model_dump(mode="json"), meanwhile
 
 
 def test_a_covered_backlog_is_accepted_with_no_click(project):
@@ -121,18 +139,18 @@ def test_another_agents_repeat_neither_accepts_the_pos_offer_nor_changes_its_ver
     assert project.read(offer)["aceiteAutomatico"] == offer["aceiteAutomatico"]
 
 
-def test_another_agents_repeat_between_the_pos_offer_and_its_verdict_does_not_take_that_verdict(project):
+def test_another_agents_repeat_between_the_pos_offer_and_its_verdict_does_not_take_that_verdict(deploy):
+    deployment = deploy()
+    deployment.start("api")  # With no worker, which would judge the offer first.
+    project = deployment.project()
     project.cover_backlog()
 
-    # An offer is recorded in one transaction and judged in the next, which goes to the end of the line.
-    offer, repeat = in_order(
-        project, lambda: project.offer("arquiteto"), lambda: project.offer("arquiteto", "criativo")
-    )
+    offer, repeat = judged_later(project, lambda: project.offer("arquiteto", "criativo"))
 
     assert (repeat["id"], repeat["status"]) == (offer["id"], "offered")
     assert repeat["aceiteAutomatico"] == {"aceito": False, "motivo": "nao_e_po_para_arquiteto"}
     assert offer["aceiteAutomatico"]["aceito"]
-    assert project.until(offer, "active")["aceiteAutomatico"] == offer["aceiteAutomatico"]
+    assert project.read(offer)["aceiteAutomatico"] == offer["aceiteAutomatico"]
 
 
 def test_a_broken_attempt_leaves_the_offer_waiting_for_a_person(deploy):
@@ -188,9 +206,7 @@ def test_a_rejection_just_ahead_of_a_repeat_stands_and_the_repeat_is_a_new_offer
 def test_a_rejection_between_a_repeat_and_its_verdict_wins(project):
     offer = waiting_though_covered(project)
 
-    repeat, rejection = in_order(
-        project, lambda: project.offer("arquiteto"), lambda: project.decide("reject", offer)
-    )
+    repeat, rejection = judged_later(project, lambda: project.decide("reject", offer))
 
     assert (repeat["id"], repeat["aceiteAutomatico"].get("motivo")) == (offer["id"], "oferta_nao_pendente")
     assert ok(rejection)["status"] == Workflow.of(project, offer).result()["status"] == "rejected"
@@ -201,15 +217,13 @@ def test_a_rejection_between_a_repeat_and_its_verdict_wins(project):
 def test_a_rejection_just_behind_the_verdict_loses_and_is_told(project):
     offer = waiting_though_covered(project)
 
-    with project_held(project) as line:
-        repeat = line.join(project.offer, "arquiteto")
-        line.advance()
-        line.until(1)  # Recorded, and now to be judged.
-        rejection = line.join(project.decide, "reject", offer)
+    repeat, rejection = in_order(
+        project, lambda: project.offer("arquiteto"), lambda: project.decide("reject", offer)
+    )
 
-    assert repeat.result()["aceiteAutomatico"]["aceito"]
-    assert refusal(rejection.result()) == (409, "handoff_not_offered")
-    assert rejection.result().json()["decidedBy"] == project.until(offer, "active")["decidedBy"] == SYSTEM
+    assert repeat["aceiteAutomatico"]["aceito"]
+    assert refusal(rejection) == (409, "handoff_not_offered")
+    assert rejection.json()["decidedBy"] == project.until(offer, "active")["decidedBy"] == SYSTEM
     assert not project.events("handoff.rejected")
 
 
