@@ -58,7 +58,7 @@ async def _examine_database(settings: Settings, stuck_after: timedelta) -> Findi
             made = await database.read(repositories.some_made)
             volume = Volume(settings.repositories, settings.home)
             away = await in_time(parts.repository_volume, volume, made)
-            return away + await in_time(parts.recorded_repositories, rows)
+            return away + await in_time(parts.recorded_repositories, tuple(rows))
 
         return {
             "Database": found,

@@ -33,6 +33,7 @@ _READS = (
         for rest in ("handoffs/{handoffId}", "events", "coverage", "repository", "agents")
     ),
     *(f"/console{rest}" for rest in ("/me", "/inbox", _P, _P + "/provisioning", _S, _S + "/timeline", _H)),
+    *(f"/console{rest}" for rest in ("/history", "/projects", _P + "/team", _W, _W + "/audit")),
 )
 
 
