@@ -8,7 +8,7 @@ from fastapi import APIRouter
 from temporalio import workflow
 from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 
-from api.engines import Engine
+from api.engines import EngineWithNoSession
 from benchmarks.peers.steps import Steps
 from domain.workflows import TASK_QUEUE
 from service.connections import connect_temporal
@@ -27,7 +27,7 @@ async def running(settings: Settings, _: Steps) -> AsyncIterator[APIRouter]:
     client, router = await connect_temporal(settings), APIRouter()
 
     @router.post("/empty", status_code=201)
-    async def empty(_: Engine) -> None:
+    async def empty(_: EngineWithNoSession) -> None:
         await client.execute_workflow(
             Empty.run, id=str(uuid4()), task_queue=TASK_QUEUE, request_eager_start=True
         )
