@@ -73,7 +73,7 @@ def build_worker(wiring: Wiring, activator: Activator, volume: Volume, tuner: Wo
         deployment_config=WorkerDeploymentConfig(
             WorkerDeploymentVersion("handoff", version("handoff")), use_worker_versioning=False
         ),
-        max_cached_workflows=500,
+        max_cached_workflows=300,
         tuner=tuner,
         # How long a dead worker's workflows wait for it before another takes them.
         sticky_queue_schedule_to_start_timeout=timedelta(seconds=2),

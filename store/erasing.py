@@ -117,7 +117,7 @@ def _agents_words(project_id: UUID) -> sa.Update:
         entry.project_id == project_id,
         entry.type == EventType.AGENT_FAILED,
     )
-    without = sa.cast(failure.op("-")(sa.cast("error", sa.Text)), schema.Json)
+    without = sa.cast(failure.op("-")(sa.cast("error", sa.Text)), schema.audit.c.payload.type)
     return (
         sa.update(schema.audit)
         .where(_some(schema.audit, *its, failure.has_key("error")))
