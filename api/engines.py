@@ -12,6 +12,7 @@ from api.services import services_of
 from domain.errors import InvalidInput, NotFound, Unauthenticated
 from domain.projects import EngineKey
 from store import engine_keys
+from store.database import Database
 from store.transaction import Tx
 
 T = TypeVar("T")
@@ -43,6 +44,15 @@ class EngineCaller(Caller):
         return await self.database.write(checked)
 
 
+async def presented_key(database: Database, token: str, session_id: UUID | None = None) -> EngineKey:
+    key, reaches_session = await database.read(engine_keys.find, token, session_id)
+    if key is None:
+        raise Unauthenticated("This engine key has been revoked, or is not one of this deployment's.")
+    if session_id and not reaches_session:
+        raise NotFound("session")
+    return key
+
+
 async def _engine(request: Request, session_id: UUID | None) -> EngineCaller:
     services = services_of(request)
     header = services.service_tokens.header
@@ -50,12 +60,7 @@ async def _engine(request: Request, session_id: UUID | None) -> EngineCaller:
         return EngineCaller(request, None)
     if not token.startswith(engine_keys.PREFIX):
         raise Unauthenticated(f"Send the service token, or an engine key, in the {header} header.")
-    key, reaches_session = await services.database.read(engine_keys.find, token, session_id)
-    if key is None:
-        raise Unauthenticated("This engine key has been revoked, or is not one of this deployment's.")
-    if session_id and not reaches_session:
-        raise NotFound("session")
-    return EngineCaller(request, key)
+    return EngineCaller(request, await presented_key(services.database, token, session_id))
 
 
 class _InSession(Guard):

@@ -51,8 +51,8 @@ def refresh(tx: Tx, workflow_id: str) -> WorkflowState:
     work = handoffs.work(tx, workflow_id)
     if not endings.looked_at(work):
         return views.workflow_state(work)
-    tx.lock(work.facts.project_id)
-    return _saved(tx, work := handoffs.work(tx, workflow_id), endings.looked_at(work))
+    work = handoffs.lock_work(tx, workflow_id)
+    return _saved(tx, work, endings.looked_at(work))
 
 
 def with_output(tx: Tx, workflow_id: str) -> WorkflowState:

@@ -9,6 +9,7 @@ from fastapi import Depends, Request
 
 from api import origins
 from api.access import Caller, Guard, ProjectId
+from api.engines import presented_key
 from api.services import services_of
 from domain.errors import NotFound, Unauthenticated
 from domain.roles import Role, require
@@ -41,9 +42,7 @@ def _credential(request: Request) -> tuple[str, bool]:
 async def _role(request: Request, project_id: UUID) -> Role | None:
     services, (token, may_be_an_engine) = services_of(request), _credential(request)
     if may_be_an_engine and token.startswith(engine_keys.PREFIX):
-        key, _ = await services.database.read(engine_keys.find, token)
-        if key is None:
-            raise Unauthenticated("This engine key has been revoked, or is not one of this deployment's.")
+        key = await presented_key(services.database, token)
         if key.project_id != project_id:
             raise NotFound("project")
     elif not (may_be_an_engine and services.service_tokens.accepts(token)):
