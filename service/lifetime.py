@@ -1,6 +1,7 @@
 """Running a command's coroutine, and stopping it on Ctrl-C, SIGTERM or a closed terminal."""
 
 import asyncio
+import faulthandler
 import gc
 import signal
 from collections.abc import AsyncIterator, Callable, Coroutine
@@ -12,6 +13,8 @@ import uvloop
 _STOPPING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 # Past the grace that requests and activities get. A worker never finishes stopping while Temporal is away.
 _SHUTDOWN_SECONDS = 8
+# A process that is still there then prints its threads' stacks and exits. This needs no event loop or GIL.
+_LAST_SECONDS = 30
 
 Part = Callable[[], Coroutine[Any, Any, None]]
 
@@ -19,10 +22,16 @@ Part = Callable[[], Coroutine[Any, Any, None]]
 def run_until_stopped(main: Callable[[asyncio.Event], Coroutine[Any, Any, None]]) -> None:
     async def run() -> None:
         stop = asyncio.Event()
+
+        def begin_stopping() -> None:
+            if not stop.is_set():
+                faulthandler.dump_traceback_later(_LAST_SECONDS, exit=True)
+            stop.set()
+
         for number in _STOPPING:
             # `nohup` stays in force.
             if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
-                asyncio.get_running_loop().add_signal_handler(number, stop.set)
+                asyncio.get_running_loop().add_signal_handler(number, begin_stopping)
         await main(stop)
 
     with suppress(Interrupted):
