@@ -54,7 +54,9 @@ _ENDED_BY_OPERATOR = {
 
 
 class Dispatcher:
-    def __init__(self, client: Client, database: Database) -> None:
+    def __init__(self, client: Client, database: Database, *, eager: bool = False) -> None:
+        """With `eager`, this process's worker gets a new workflow's first task in the answer to its start."""
+        self.eager = eager
         self._client = client
         self._database = database
         self._in_flight: set[asyncio.Task[bool]] = set()
@@ -162,7 +164,7 @@ class Dispatcher:
                 memo=SHAPE,
                 search_attributes=TypedSearchAttributes(attributes),
                 static_summary=labels.summary(work),
-                request_eager_start=True,
+                request_eager_start=self.eager,
                 rpc_timeout=RPC_TIMEOUT,
             )
         except WorkflowAlreadyStartedError:

@@ -58,7 +58,7 @@ async def run(
         if client is None:
             return
         listener, metrics = Listener(database.url), Metrics(database)
-        dispatcher = Dispatcher(client, database)
+        dispatcher = Dispatcher(client, database, eager=bool(api and worker))
         database.observers += [
             dispatcher.after_commit,
             logs.log_observations,

@@ -1,6 +1,9 @@
 """A worker's slots, which let it run dry before it stops.
 
 The SDK stops by cutting its open polls. A task that is on its way to one is then lost until its timeout.
+
+Never use them in a process that starts workflows eagerly. For such a start the SDK calls them under a lock,
+which its shutdown takes with the GIL held, and the two deadlock.
 """
 
 import asyncio

@@ -90,8 +90,10 @@ async def run_worker(wiring: Wiring) -> None:
     volume = Volume(settings.repositories, settings.home)
     with suppress(TimeoutError):  # Most work needs no repository, so none waits for a folder that hangs.
         await asyncio.wait_for(in_time(volume.note_unless_replaced), _FIRST_LOOK_SECONDS)
+    # Eager starts and slots that run dry exclude each other: `service/slots.py` says why.
+    make_slots = FixedSizeSlotSupplier if wiring.dispatcher.eager else Slots
     # A call that hangs costs only a socket, so there is room for many projects' at once.
-    workflow_slots, activity_slots = Slots(32), Slots(1000)
+    workflow_slots, activity_slots = slots = make_slots(32), make_slots(1000)
     tuner = WorkerTuner.create_composite(
         workflow_supplier=workflow_slots,
         activity_supplier=activity_slots,
@@ -104,7 +106,7 @@ async def run_worker(wiring: Wiring) -> None:
         build_worker(wiring, activator, volume, tuner),
     ):
         await wiring.stop.wait()
-        await asyncio.gather(workflow_slots.drain(), activity_slots.drain())
+        await asyncio.gather(*(each.drain() for each in slots if isinstance(each, Slots)))
 
 
 def chores(wiring: Wiring) -> list[Part]:
