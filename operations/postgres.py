@@ -8,12 +8,14 @@ import signal
 import subprocess
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
 from psycopg import sql
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
+from sqlalchemy import Connection, select
 
 from service import connections, home, pipeline_file
 from service.embedded import runtime
@@ -21,7 +23,8 @@ from service.embedded.postgres import Postgres
 from service.failure import Failure
 from service.settings import Settings, from_environment
 from store import connecting
-from store.transaction import Tx
+from store.link import Link
+from store.transaction import Statement, Tx
 
 # Two commands of psql, and a setting that servers before version 17 do not have.
 _NOT_FOR_THE_SERVER = (b"\\restrict ", b"\\unrestrict ", b"SET transaction_timeout ")
@@ -64,10 +67,22 @@ def programs(settings: Settings) -> Path:
     return asyncio.run(runtime.programs(settings, "postgresql"))
 
 
+@dataclass(kw_only=True)
+class Maintenance(Tx):
+    """Alembic and pg_restore's script work in the same transaction, so no statement is held back."""
+
+    connection: Connection
+
+    def execute(self, statement: Statement, /, **values: Any) -> None:
+        self.count(statement, **values)
+
+
 @contextmanager
-def transaction(settings: Settings) -> Iterator[Tx]:
+def transaction(settings: Settings) -> Iterator[Maintenance]:
     with connections.unhurried_connection(settings) as connection:
-        yield Tx(connection, pipeline_file.load(None))
+        connection.execute(select())  # Begins it.
+        driver: Any = connection.connection.driver_connection
+        yield Maintenance(Link(driver), pipeline_file.load(None), connection=connection)
 
 
 def _program(settings: Settings, name: str, major: int) -> tuple[Path, int]:
@@ -82,7 +97,7 @@ def _program(settings: Settings, name: str, major: int) -> tuple[Path, int]:
     return programs(settings) / name, ours
 
 
-def dump(tx: Tx, settings: Settings, file: Path, schema: str, tables: Iterable[str]) -> int:
+def dump(tx: Maintenance, settings: Settings, file: Path, schema: str, tables: Iterable[str]) -> int:
     """Those of the tables that exist, with their indexes and sequences. Returns pg_dump's major version."""
     assert tx.connection.dialect.server_version_info
     program, major = _program(settings, "pg_dump", int(tx.connection.dialect.server_version_info[0]))
@@ -100,11 +115,11 @@ def dump(tx: Tx, settings: Settings, file: Path, schema: str, tables: Iterable[s
     return major
 
 
-def load(tx: Tx, settings: Settings, file: Path, pg_dump_version: int) -> None:
+def load(tx: Maintenance, settings: Settings, file: Path, pg_dump_version: int) -> None:
     """Runs pg_restore's script in our own transaction, so that it commits together with what follows it."""
     command: list[Any] = [_program(settings, "pg_restore", pg_dump_version)[0], "--file=-", file]
     command += ["--no-owner", "--no-privileges", "--no-comments", "--no-tablespaces"]
-    connection: Any = tx.connection.connection.driver_connection
+    connection = tx.link.connection
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as script:
         assert script.stdout and script.stderr
         statements: list[bytes] = []

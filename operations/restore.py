@@ -12,10 +12,11 @@ from sqlalchemy.schema import CreateSchema
 
 import migrations
 from operations import manifest, postgres, repositories, tables
+from operations.postgres import Maintenance
 from operations.report import count
 from service.failure import Failure
 from store import deployment, handoffs, outbox, schema, version
-from store.transaction import Tx
+from store.transaction import is_among
 
 _STAGING = ".restoring"
 
@@ -49,7 +50,7 @@ def restore_from(folder: Path) -> None:
     print(f"A worker takes up the {count(len(still_open), 'open workflow')}. Then run `handoff doctor`.")
 
 
-def _clear_empty_tables(tx: Tx) -> UUID | None:
+def _clear_empty_tables(tx: Maintenance) -> UUID | None:
     """`handoff migrate` or a first start may have made them. Returns the id of that deployment."""
     migrations.lock(tx.connection)
     present = tables.present(tx)
@@ -64,10 +65,10 @@ def _clear_empty_tables(tx: Tx) -> UUID | None:
     return replaced
 
 
-def _enter_schema(tx: Tx, name: str) -> None:
+def _enter_schema(tx: Maintenance, name: str) -> None:
     """The dump puts the tables into the schema that they came from, and Handoff must find them there."""
     if not tx.scalar(text("SELECT count(*) FROM pg_namespace WHERE nspname = :name"), name=name):
-        tx.execute(CreateSchema(name))
+        tx.connection.execute(CreateSchema(name))
     if tables.current_schema(tx) != name:
         raise Failure(
             f"The backup's tables belong in the schema {name!r}. "
@@ -75,11 +76,11 @@ def _enter_schema(tx: Tx, name: str) -> None:
         )
 
 
-def _require_empty(tx: Tx, names: list[str]) -> None:
+def _require_empty(tx: Maintenance, names: list[str]) -> None:
     for name in names:
         rows = exists().select_from(table(name))
         if name == tables.VERSION_TABLE:
-            rows = rows.where(column("version_num").not_in(migrations.revisions()))
+            rows = rows.where(~is_among(column("version_num", String), migrations.revisions()))
         if name != schema.deployment.name and tx.scalar(select(rows)):
             raise Failure(
                 f"The database already holds data (in {name!r}), and a restore overwrites nothing. "
@@ -87,7 +88,7 @@ def _require_empty(tx: Tx, names: list[str]) -> None:
             )
 
 
-def _point_at(tx: Tx, folder: Path) -> None:
+def _point_at(tx: Maintenance, folder: Path) -> None:
     rows = schema.project_repositories
     url = f"{folder.as_uri().removesuffix('/')}/" + cast(rows.c.project_id, String)
     tx.execute(update(rows).where(rows.c.origin == "created").values(url=url))

@@ -17,7 +17,7 @@ from domain.records import Activation, Facts
 from domain.wire import Page
 from store import schema, sessions
 from store.paging import Window, page
-from store.transaction import Row, Tx, as_columns, is_any_of, upsert
+from store.transaction import Row, Tx, as_columns, is_among, is_any_of, upsert
 
 _a, _later = schema.activations.c, schema.activations.alias("later").c
 _RECORD = TypeAdapter(Activation)
@@ -102,7 +102,7 @@ def has_later(tx: Tx, activation_id: UUID) -> bool:
 
 
 def under_way(tx: Tx, project_id: UUID, *kinds: Kind) -> list[Activation]:
-    return _oldest_first(tx, _a.project_id == project_id, _a.kind.in_(kinds or Kind), IS_UNDER_WAY)
+    return _oldest_first(tx, _a.project_id == project_id, is_among(_a.kind, kinds or Kind), IS_UNDER_WAY)
 
 
 def unfinished_in(tx: Tx, session_id: UUID) -> list[Activation]:
@@ -117,7 +117,9 @@ def overdue(tx: Tx, limit: int, but_projects: Collection[UUID]) -> list[Address]
     query = sa.select(_a.project_id, _a.session_id, _a.id).where(IS_ACTIVE, _a.deadline <= sa.func.now())
     return [
         Address(*row)
-        for row in tx.all(query.where(_a.project_id.not_in(but_projects)).order_by(_a.deadline).limit(limit))
+        for row in tx.all(
+            query.where(~is_among(_a.project_id, but_projects)).order_by(_a.deadline).limit(limit)
+        )
     ]
 
 
@@ -141,7 +143,7 @@ def hold(tx: Tx, due: Activation, span: timedelta) -> bool:
     still_due = _a.id == due.id, _a.attempt == due.attempt, _a.stage == Stage.ACTIVATING
     until = sa.func.clock_timestamp() + sa.func.greatest(span, HELD_FOR)
     held = {"held_until": until, "held_attempt": due.attempt}
-    return bool(tx.execute(sa.update(schema.activations).where(*still_due).values(held)))
+    return bool(tx.count(sa.update(schema.activations).where(*still_due).values(held)))
 
 
 def attach(tx: Tx, activation_id: UUID, **context_or_output: Any) -> None:

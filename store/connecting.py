@@ -1,14 +1,16 @@
 """Connections to Postgres: which server they choose, and how long they wait for it."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import psycopg
 from psycopg.abc import RV, PQGen
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 from psycopg.errors import ReadOnlySqlTransaction, _WaitTimeout
-from sqlalchemy import Engine, create_engine, event
-from sqlalchemy.engine import ExceptionContext
+from sqlalchemy import Engine, NullPool, create_engine
+
+from store.link import Link
 
 # TCP's own timeouts miss a server that is frozen, or is gone from behind a proxy.
 SILENCE_SECONDS = 4.5
@@ -19,6 +21,8 @@ _DEFAULTS = {
     "keepalives_count": 3,
     "tcp_user_timeout": 10_000,
 }
+# Each takes memory in the server until its connection closes.
+_MOST_PREPARED = 300
 # Compiling a plan costs more than any query here.
 _SESSION = "SET TIME ZONE 'UTC'; SET jit = off"
 _NO_LIMITS = "SET idle_in_transaction_session_timeout = 0; SET statement_timeout = 0; SET lock_timeout = 0"
@@ -66,34 +70,63 @@ class ImpatientAsyncConnection(psycopg.AsyncConnection[Any]):
 
 def connect(url: str) -> Engine:
     """With no time limit, for migrations, backups and restores."""
-    return _engine(lambda: psycopg.connect(address(url, standby_will_do=True)), _NO_LIMITS, 1)
 
-
-def serving_pool(url: str, size: int) -> Engine:
-    engine = _engine(lambda: ImpatientConnection.connect(address(url)), _LIMITS, size)
-    event.listen(engine, "handle_error", _leave_if_read_only)
-    return engine
-
-
-def _leave_if_read_only(context: ExceptionContext) -> None:
-    """The whole pool connects anew, since the writable server may now be another."""
-    if isinstance(context.original_exception, ReadOnlySqlTransaction):
-        context.is_disconnect = True
-
-
-def _engine(reach: Callable[[], psycopg.Connection[Any]], limits: str, size: int) -> Engine:
-    def open_connection() -> psycopg.Connection[Any]:
-        connection = reach()
-        connection.execute(f"{_SESSION}; {limits}")
-        connection.commit()
-        return connection
+    def reach() -> psycopg.Connection[Any]:
+        # Were it to prepare statements of its own, psycopg would drop a `Link`'s too after any DDL.
+        connection = psycopg.connect(address(url, standby_will_do=True), prepare_threshold=None)
+        return _set_up(connection, _NO_LIMITS)
 
     return create_engine(
         "postgresql+psycopg://",
-        creator=open_connection,
-        pool_size=size,
-        max_overflow=0,
-        pool_use_lifo=True,
+        creator=reach,
+        poolclass=NullPool,
         isolation_level="READ COMMITTED",
         hide_parameters=True,
     )
+
+
+class Pool:
+    """For the service. It has no limit of its own, since each of a few threads takes one link at a time."""
+
+    def __init__(self, url: str) -> None:
+        self._url = url
+        self._idle: list[Link] = []
+
+    @contextmanager
+    def link(self) -> Iterator[Link]:
+        """The one last used, whose server process is the warmest. What is not committed is rolled back."""
+        try:
+            link = self._idle.pop()
+        except IndexError:
+            link = Link(_set_up(ImpatientConnection.connect(address(self._url)), _LIMITS))
+        try:
+            yield link
+        except psycopg.Error as error:
+            # All connect anew, since the server has gone or the writable one may now be another.
+            if link.connection.closed or isinstance(error, ReadOnlySqlTransaction):
+                link.connection.close()
+                self.empty()
+                raise ConnectionLost from error
+            raise
+        finally:
+            with suppress(psycopg.Error):
+                link.roll_back()
+            if link.connection.closed or link.statements_prepared > _MOST_PREPARED:
+                link.connection.close()
+            else:
+                self._idle.append(link)
+
+    def empty(self) -> None:
+        with suppress(IndexError):
+            while True:
+                self._idle.pop().connection.close()
+
+
+class ConnectionLost(Exception):
+    """Its cause is the driver's error."""
+
+
+def _set_up(connection: psycopg.Connection[Any], limits: str) -> psycopg.Connection[Any]:
+    connection.execute(f"{_SESSION}; {limits}")
+    connection.commit()
+    return connection

@@ -9,12 +9,12 @@ from typing import Concatenate, ParamSpec, TypeVar
 
 import psycopg
 from psycopg.errors import DiskFull, LockNotAvailable
-from sqlalchemy import Engine, exc, false, update
+from sqlalchemy import false, update
 
 from domain.errors import Refusal
 from domain.pipeline import Pipeline
 from store import version
-from store.connecting import serving_pool
+from store.connecting import ConnectionLost, Pool
 from store.locks import Lines, LockBusy, Waiter
 from store.schema import deployment
 from store.threads import Threads
@@ -68,22 +68,21 @@ class Database:
         self.queue_seconds: Callable[[], float | None] = lambda: None
         self._notifies = notifies
         self._public_url = public_url
-        self._writing = serving_pool(url, size)
-        self._reading = self._writing.execution_options(isolation_level="AUTOCOMMIT")
+        self._pool = Pool(url)
         self._threads = Threads(size, "database")
         self._lines = Lines(size // 2)
         self._schema_in_doubt = False
         self._full_until = 0.0
 
     async def write(self, work: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
-        return await self._run(self._writing, lambda tx: work(tx, *args, **kwargs))
+        return await self._run(lambda tx: work(tx, *args, **kwargs), writes=True)
 
     async def finish(self, work: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         """A write that records an effect. It does not queue behind the project's new requests."""
-        return await self._run(self._writing, lambda tx: work(tx, *args, **kwargs), finishes=True)
+        return await self._run(lambda tx: work(tx, *args, **kwargs), writes=True, finishes=True)
 
     async def read(self, work: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
-        return await self._run(self._reading, lambda tx: work(tx, *args, **kwargs))
+        return await self._run(lambda tx: work(tx, *args, **kwargs), writes=False)
 
     async def require_schema(self) -> None:
         """If Postgres does not answer now, no later work runs before the schema has been found right."""
@@ -98,23 +97,28 @@ class Database:
 
     def close(self) -> None:
         self._threads.close()
-        self._writing.dispose()
+        self._pool.empty()
 
-    async def _run(self, engine: Engine, work: Callable[[Tx], T], *, finishes: bool = False) -> T:
+    async def _run(self, work: Callable[[Tx], T], *, writes: bool, finishes: bool = False) -> T:
         try:
             waiter = Waiter(self._lines, time.monotonic() + _WORK_SECONDS, finishes)
-            tx, result = await self._in_turn(partial(self._transact, engine, work, waiter), waiter)
+            tx, result = await self._in_turn(partial(self._transact, work, waiter, writes), waiter)
         except TimeoutError as error:
             raise DatabaseUnavailable from error
-        except exc.DBAPIError as error:
-            if isinstance(error.orig, DiskFull):
-                self._full_until = time.monotonic() + _FULL_FOR_SECONDS
-            if error.connection_invalidated or isinstance(error, exc.OperationalError | exc.InterfaceError):
-                raise DatabaseUnavailable(_CAUSES.get(getattr(error.orig, "sqlstate", None))) from error
-            raise DatabaseFault(error.orig).with_traceback(error.__traceback__) from None
+        except ConnectionLost as lost:
+            raise self._unavailable(lost.__cause__) from lost
+        except (psycopg.OperationalError, psycopg.InterfaceError) as error:
+            raise self._unavailable(error) from error
+        except psycopg.Error as error:
+            raise DatabaseFault(error).with_traceback(error.__traceback__) from None
         for observe in self.observers:
             observe(tx)
         return result
+
+    def _unavailable(self, error: BaseException | None) -> DatabaseUnavailable:
+        if isinstance(error, DiskFull):
+            self._full_until = time.monotonic() + _FULL_FOR_SECONDS
+        return DatabaseUnavailable(_CAUSES.get(getattr(error, "sqlstate", None)))
 
     async def _in_turn(self, attempt: Callable[[], T], waiter: Waiter) -> T:
         """Work that finds a lock busy waits here, where it holds no thread, and runs again.
@@ -141,32 +145,34 @@ class Database:
                         )
                         waiter.has_turn = True
                         continue
-                except exc.OperationalError as error:
-                    if not isinstance(error.orig, LockNotAvailable):
-                        raise
+                except LockNotAvailable:
                     pause = _LONGEST_PAUSE_SECONDS
                 await asyncio.sleep(min(pause, waiter.seconds_left))
                 pause = min(pause * 2, _LONGEST_PAUSE_SECONDS)
             raise DatabaseUnavailable(_BUSY)
 
     def _transact(
-        self, engine: Engine, work: Callable[[Tx], T], waiter: Waiter, *, may_reconnect: bool = True
+        self, work: Callable[[Tx], T], waiter: Waiter, writes: bool, *, may_reconnect: bool = True
     ) -> tuple[Tx, T]:
-        with engine.connect() as connection:
-            tx = Tx(connection, self.pipeline, self._notifies, waiter, self._public_url)
-            try:
+        try:
+            with self._pool.link() as link:
+                tx = Tx(link, self.pipeline, self._notifies, waiter, self._public_url)
+                if writes:
+                    link.begin()
                 self._check_schema(tx)
                 result = work(tx)
-            except exc.DBAPIError as error:
-                # A pooled connection that outlived the server. Nothing was committed on it.
-                if not (error.connection_invalidated and may_reconnect and waiter.seconds_left > 0):
-                    raise
-                connection.close()
-                return self._transact(engine, work, waiter, may_reconnect=False)
-            if engine is self._writing and waiter.seconds_left <= 0:
-                raise TimeoutError
-            connection.commit()
-            return tx, result
+                link.flush()
+                if writes:
+                    if waiter.seconds_left <= 0:
+                        raise TimeoutError
+                    may_reconnect = False
+                    link.commit()
+                return tx, result
+        except ConnectionLost:
+            # A pooled connection that outlived the server. Nothing was committed on it.
+            if not (may_reconnect and waiter.seconds_left > 0):
+                raise
+        return self._transact(work, waiter, writes, may_reconnect=False)
 
     def _check_schema(self, tx: Tx) -> None:
         if self._schema_in_doubt:

@@ -13,7 +13,7 @@ from sqlalchemy.dialects.postgresql import JSONB
 from domain.events import BUSINESS_RULE, EventType
 from domain.records import ENGINE_SAID
 from store import events, schema
-from store.transaction import Tx
+from store.transaction import Statement, Tx, is_among
 
 # The listener's, for a project that has been deleted. Under its own id, that it has been erased.
 TOPIC, ERASED = "deletions", "project.erased"
@@ -39,7 +39,7 @@ def _some(table: sa.Table, *where: sa.ColumnElement[bool]) -> sa.ColumnElement[b
 
 def _delete(column: sa.ColumnElement[Any], among: list[UUID]) -> sa.Delete:
     table = column.table
-    return sa.delete(table).where(_some(table, column.in_(among)))
+    return sa.delete(table).where(_some(table, is_among(column, among)))
 
 
 def _stored_answers(about: list[UUID]) -> list[sa.Delete]:
@@ -49,9 +49,9 @@ def _stored_answers(about: list[UUID]) -> list[sa.Delete]:
     ]
 
 
-def _fills_a_batch(tx: Tx, *statements: sa.Executable) -> bool:
+def _fills_a_batch(tx: Tx, *statements: Statement) -> bool:
     """Stops at the first that may have left some."""
-    return any(tx.execute(statement) == _ROWS for statement in statements)
+    return any(tx.count(statement) == _ROWS for statement in statements)
 
 
 def expired_sessions(tx: Tx, after: timedelta) -> list[UUID]:
@@ -103,7 +103,7 @@ def erase_rows(tx: Tx, project_id: UUID) -> bool:
     theirs = (_delete(table.c.session_id, some) for table in (schema.events, schema.requesters))
     if _fills_a_batch(tx, *theirs, *_stored_answers([project_id, *some]), _agents_words(project_id)):
         return True
-    return bool(tx.execute(_delete(_s.id, some)))
+    return bool(tx.count(_delete(_s.id, some)))
 
 
 def _agents_words(project_id: UUID) -> sa.Update:

@@ -70,4 +70,4 @@ _ALL = select(*(value.label(name) for name, (_, value) in GAUGES.items()))
 
 
 def read(tx: Tx) -> dict[str, float]:
-    return tx.one(_ALL)._asdict()
+    return dict(zip(GAUGES, tx.one(_ALL), strict=True))

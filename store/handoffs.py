@@ -15,7 +15,7 @@ from domain.records import Facts, HandoffRecord, Rivals, Work
 from domain.repositories import Repository
 from domain.workflows import is_handoff_workflow
 from store import activations, policy, schema, sessions
-from store.transaction import Row, Tx, as_columns, is_any_of
+from store.transaction import Row, Statement, Tx, as_columns, is_among, is_any_of
 
 _h, _a, _r = schema.handoffs.c, schema.activations.c, schema.project_repositories.c
 _newer, _since, _first = schema.handoffs.alias().c, schema.activations.alias().c, schema.activations.alias().c
@@ -72,7 +72,7 @@ def _in_scope(scope: Scope, columns: Any, agent: sa.ColumnElement[str]) -> sa.Co
     return sa.and_(*same)
 
 
-def _rival_queries(scope: Scope) -> tuple[sa.Executable, sa.Executable, sa.Executable]:
+def _rival_queries(scope: Scope) -> tuple[Statement, Statement, Statement]:
     """After a change of scope there may be several. One of today's scope comes first."""
     pending = sa.and_(_in_scope(scope, _h, _h.to_agent), IS_OFFERED)
     live = sa.and_(_in_scope(scope, _a, _a.agent), activations.IS_LIVE)
@@ -123,7 +123,7 @@ def from_row(tx: Tx, row: Row) -> HandoffRecord:
     return _RECORD.validate_python(row._asdict() | {"facts": facts, "activation": latest, "people": people})
 
 
-def _first_of(tx: Tx, query: sa.Executable, **values: Any) -> HandoffRecord | None:
+def _first_of(tx: Tx, query: Statement, **values: Any) -> HandoffRecord | None:
     row = tx.first(query, **values)
     return from_row(tx, row) if row else None
 
@@ -140,7 +140,7 @@ def at(tx: Tx, address: Address) -> HandoffRecord:
     return from_row(tx, _row_at(tx, _BY_ID, address))
 
 
-def _row_at(tx: Tx, query: sa.Executable, address: Address) -> Row:
+def _row_at(tx: Tx, query: Statement, address: Address) -> Row:
     row = tx.first(query, handoff=address.id)
     if row is None or (row.project_id, row.session_id, row.id) != address:
         raise NotFound("handoff")
@@ -240,7 +240,8 @@ def states_of(tx: Tx, project_id: UUID, agents: Collection[str]) -> set[tuple[st
     """The target and the state of each of the project's handoffs to these agents."""
     query = ROWS.with_only_columns(_h.to_agent, sa.func.coalesce(_a.stage, _h.status)).distinct()
     return {
-        (row[0], row[1]) for row in tx.all(query.where(_h.project_id == project_id, _h.to_agent.in_(agents)))
+        (row[0], row[1])
+        for row in tx.all(query.where(_h.project_id == project_id, is_among(_h.to_agent, agents)))
     }
 
 
@@ -249,5 +250,5 @@ def open_workflows(
 ) -> list[OpenWorkflow]:
     query = sa.select(_OPEN).where(_OPEN.c.urgent) if only_urgent else sa.select(_OPEN)
     if among is not None:
-        query = query.where(_OPEN.c.workflow_id == sa.any_(sa.literal(list(among), sa.ARRAY(sa.Text))))
+        query = query.where(is_among(_OPEN.c.workflow_id, among))
     return [OpenWorkflow(*row) for row in tx.all(query)]

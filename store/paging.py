@@ -49,8 +49,8 @@ class Order:
         return place < reached if self.newest_first else place > reached
 
     def cursor_at(self, row: Row) -> str:
-        ticks = 0 if self.time is None else (row._mapping[self.time] - _EPOCH) // _TICK
-        return str(ticks * _KEYS + row._mapping[self.key])
+        ticks = 0 if self.time is None else (getattr(row, self.time.name) - _EPOCH) // _TICK
+        return str(ticks * _KEYS + getattr(row, self.key.name))
 
 
 def page(

@@ -9,7 +9,7 @@ from uuid import UUID
 from sqlalchemy import Table, Text, and_, cast, delete, func, select, true, update
 
 from store import events, schema
-from store.transaction import Tx, upsert
+from store.transaction import Tx, is_among, upsert
 from store.turns import in_turns
 
 
@@ -90,7 +90,5 @@ def backlogs(tx: Tx) -> list[Backlog]:
 
 def drop_for_others(tx: Tx, destinations: Collection[str], older_than: timedelta) -> int:
     queued = schema.notifications.c
-    others = queued.destination.is_not(None), queued.destination.not_in(destinations)
-    return tx.execute(
-        delete(schema.notifications).where(*others, queued.created_at < func.now() - older_than)
-    )
+    others = queued.destination.is_not(None), ~is_among(queued.destination, destinations)
+    return tx.count(delete(schema.notifications).where(*others, queued.created_at < func.now() - older_than))

@@ -104,4 +104,4 @@ def set_connection(tx: Tx, project_id: UUID, provider: str, made_by: str | None)
     if made_by:
         add = insert(project_git_connections).on_conflict_do_nothing().returning(project_git_connections)
         return bool(tx.first(add, **key, connected_by=made_by))
-    return bool(tx.execute(delete(project_git_connections).filter_by(**key)))
+    return bool(tx.count(delete(project_git_connections).filter_by(**key)))

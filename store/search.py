@@ -14,7 +14,7 @@ from domain.records import HandoffRecord
 from domain.wire import Page
 from store import handoffs, projects, schema
 from store.paging import Order, Window, page
-from store.transaction import Tx, is_any_of
+from store.transaction import Tx, is_among, is_any_of
 
 _h = schema.handoffs.c
 _TRIGRAMS = sa.literal_column(schema.TRIGRAMS.format("handoffs.search_text"), TSVECTOR)
@@ -73,7 +73,7 @@ def _mentions(tx: Tx, text: str) -> Iterator[sa.ColumnElement[bool]]:
     else:
         yield has_it & _TRIGRAMS.op("@@", is_comparison=True)(sa.cast(_trigrams_of(text), TSQUERY))
     if named := [each for each in tx.pipeline.agents if text in folded(tx.pipeline.name_of(each))]:
-        yield from (_h.to_agent.in_(named), _h.from_agent.in_(named))
+        yield from (is_among(_h.to_agent, named), is_among(_h.from_agent, named))
     if id := _ID.fullmatch(text):
         yield from (_begins_with(column, id[1]) for column in (_h.id, _h.session_id, _h.project_id))
 

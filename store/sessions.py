@@ -79,7 +79,7 @@ def get(tx: Tx, project_id: UUID, session_id: UUID) -> Session:
 
 def close(tx: Tx, project_id: UUID, session_id: UUID) -> bool:
     """Whether it was open."""
-    return bool(tx.execute(_CLOSE, project=project_id, session=session_id))
+    return bool(tx.count(_CLOSE, project=project_id, session=session_id))
 
 
 def found(row: Row | None) -> Row:

@@ -1,44 +1,48 @@
 """One transaction, and what it leaves to be done once it has committed."""
 
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Container, Iterable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 from uuid import UUID
 
 from pydantic import BaseModel
 from sqlalchemy import (
+    ARRAY,
     BigInteger,
+    ClauseElement,
     ColumnCollection,
     ColumnElement,
-    Connection,
-    Executable,
     Table,
     Text,
+    any_,
     bindparam,
     cast,
     func,
+    literal,
     literal_column,
     select,
     true,
 )
-from sqlalchemy import Row as _Row
 from sqlalchemy.dialects.postgresql import Insert, insert
 
 from domain.pipeline import Pipeline
 from domain.records import Observation
 from domain.workflows import WorkflowState
+from store.link import Link
+from store.link import Row as Row
 from store.locks import LockBusy, Waiter
 from store.schema import projects
+from store.statements import render
 
-Row = _Row[*tuple[Any, ...]]
+Statement = ClauseElement
 
 
 class _Lock(NamedTuple):
-    waiting: Executable
-    trying: Executable
+    waiting: Statement
+    trying: Statement
 
 
-def _lock_statements(alone: Any, shared: Any) -> tuple[Executable, Executable, Executable]:
+def _lock_statements(alone: Any, shared: Any) -> tuple[Statement, Statement, Statement]:
     """For a request, a project and a workspace's roles. Each first sets how long its transaction may wait."""
     limited = select(func.set_config("lock_timeout", bindparam("milliseconds", type_=Text), true()))
     keyed = limited.add_columns(alone(bindparam("key", type_=BigInteger)))
@@ -70,7 +74,7 @@ class Change(NamedTuple):
 
 @dataclass
 class Tx:
-    connection: Connection
+    link: Link
     pipeline: Pipeline
     # Whether there is a webhook.
     notifies: bool = False
@@ -100,29 +104,36 @@ class Tx:
 
     def _take(self, lock: _Lock, name: UUID, **values: Any) -> None:
         if self.waiter is None:
-            self.execute(lock.waiting, milliseconds="0", **values)
+            self.all(lock.waiting, milliseconds="0", **values)
             return
         milliseconds = str(max(int(self.waiter.seconds_left * 1000), 1))
         with self.waiter.place(name) as may_wait:
             if may_wait:
-                self.execute(lock.waiting, milliseconds=milliseconds, **values)
+                self.all(lock.waiting, milliseconds=milliseconds, **values)
             elif False in (self.first(lock.trying, milliseconds=milliseconds, **values) or ()):
                 raise LockBusy(name)
 
-    def execute(self, statement: Executable, /, **values: Any) -> int:
-        return self.connection.execute(statement, values).rowcount
+    def execute(self, statement: Statement, /, **values: Any) -> None:
+        """It is sent with the next that needs an answer, which then raises its error."""
+        self.link.hold(*render(statement, values))
 
-    def one(self, statement: Executable, /, **values: Any) -> Row:
-        return self.connection.execute(statement, values).one()
+    def count(self, statement: Statement, /, **values: Any) -> int:
+        """How many rows it changed."""
+        return self.link.count(*render(statement, values))
 
-    def first(self, statement: Executable, /, **values: Any) -> Row | None:
-        return self.connection.execute(statement, values).first()
+    def all(self, statement: Statement, /, **values: Any) -> list[Row]:
+        return self.link.fetch(*render(statement, values))
 
-    def all(self, statement: Executable, /, **values: Any) -> Sequence[Row]:
-        return self.connection.execute(statement, values).all()
+    def one(self, statement: Statement, /, **values: Any) -> Row:
+        [row] = self.all(statement, **values)
+        return row
 
-    def scalar(self, statement: Executable, /, **values: Any) -> Any:
-        return self.connection.execute(statement, values).scalar()
+    def first(self, statement: Statement, /, **values: Any) -> Row | None:
+        return next(iter(self.all(statement, **values)), None)
+
+    def scalar(self, statement: Statement, /, **values: Any) -> Any:
+        row = self.first(statement, **values)
+        return row and row[0]
 
 
 def _lock_key(id: UUID) -> int:
@@ -134,6 +145,11 @@ def is_any_of(column: ColumnElement[str], constants: Iterable[str]) -> ColumnEle
     return column.op("IN", is_comparison=True)(
         literal_column(f"({', '.join(repr(str(each)) for each in constants)})")
     )
+
+
+def is_among(column: ColumnElement[Any], values: Iterable[Any]) -> ColumnElement[bool]:
+    """In place of `in_`, whose SQL would differ for each number of values."""
+    return column == any_(literal(list(values), ARRAY(column.type)))
 
 
 def upsert(table: Table, changing: Iterable[str]) -> Insert:

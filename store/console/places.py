@@ -9,13 +9,13 @@ from domain.errors import NotFound
 from domain.projects import Workspace
 from domain.roles import Role, effective_role
 from store import projects, schema
-from store.transaction import Row, Tx
+from store.transaction import Row, Tx, is_among
 
 _p, _w, _m = schema.projects.c, schema.workspaces.c, schema.workspace_members.c
 
 
 def roles_in(tx: Tx, project_ids: Collection[UUID], user_id: str) -> dict[UUID, Role | None]:
-    rows = tx.all(projects.with_roles(user_id).where(_p.id.in_(project_ids))) if project_ids else ()
+    rows = tx.all(projects.with_roles(user_id).where(is_among(_p.id, project_ids))) if project_ids else ()
     return {row.id: effective_role(row.project_role, row.workspace_role) for row in rows}
 
 
@@ -31,13 +31,13 @@ def project_names(
 def with_workspaces(tx: Tx, user_id: str, project_ids: Collection[UUID]) -> Sequence[Row]:
     """Newest first, with the user's roles and `workspace_name`."""
     query = projects.with_roles(user_id).add_columns(_w.name.label("workspace_name"))
-    query = query.join(schema.workspaces, _w.id == _p.workspace_id).where(_p.id.in_(project_ids))
+    query = query.join(schema.workspaces, _w.id == _p.workspace_id).where(is_among(_p.id, project_ids))
     return tx.all(query.order_by(_p.position.desc()))
 
 
 def names_of(tx: Tx, project_ids: Collection[UUID]) -> dict[UUID, str]:
     """Of those that have not been deleted."""
-    query = sa.select(_p.id, _p.name).where(_p.id.in_(project_ids), _p.deleted_at.is_(None))
+    query = sa.select(_p.id, _p.name).where(is_among(_p.id, project_ids), _p.deleted_at.is_(None))
     return {row.id: row.name for row in tx.all(query)}
 
 

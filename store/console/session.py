@@ -13,7 +13,7 @@ from domain.handoffs import Actor, Status
 from domain.offers import NO_AGENT_YET
 from store import activations, handoffs, schema
 from store.console.cards import IS_DIRECT, START_ID, as_json
-from store.transaction import Tx
+from store.transaction import Tx, is_among
 
 _h, _a, _e = schema.handoffs.c, schema.activations.c, schema.events.c
 # After its close, a session logs only what was already under way.
@@ -137,6 +137,7 @@ def tasks_of(tx: Tx, ids: Collection[str]) -> dict[str, str]:
     """Of the handoffs and activations that have one."""
     wanted = list(map(UUID, ids))
     both = (
-        sa.select(each.id, each.task).where(each.id.in_(wanted), each.task.is_not(None)) for each in (_h, _a)
+        sa.select(each.id, each.task).where(is_among(each.id, wanted), each.task.is_not(None))
+        for each in (_h, _a)
     )
     return {str(id): task for id, task in tx.all(sa.union_all(*both))} if ids else {}
