@@ -1,6 +1,7 @@
 """What a new repository holds, made in memory."""
 
 import tempfile
+from functools import lru_cache
 from pathlib import Path
 
 import pygit2
@@ -53,12 +54,13 @@ class _InMemory(pygit2.OdbBackend):
         """Nothing else writes here."""
 
 
-def files() -> dict[str, bytes]:
-    """By path. Packed, because each file costs an fsync."""
+@lru_cache(1)
+def files(second: int) -> dict[str, bytes]:
+    """By path, and the same for all that are made in that second. Packed, since each file costs an fsync."""
     repository, objects = pygit2.Repository(), pygit2.Odb()
     objects.add_backend(_InMemory(), 1)
     repository.set_odb(objects)
-    root, author = repository.TreeBuilder(), pygit2.Signature("Handoff", "handoff@localhost")
+    root, author = repository.TreeBuilder(), pygit2.Signature("Handoff", "handoff@localhost", second, 0)
     pack = pygit2.PackBuilder(repository)
     tip: list[pygit2.Oid] = []
     for folder, name, content, message in (

@@ -4,11 +4,9 @@ pygit2 never touches the repository folder. It holds the GIL, so a folder that h
 """
 
 import errno
-import os
 import shutil
-import sys
 import time
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from pathlib import Path
 from uuid import UUID, uuid4
 
@@ -16,9 +14,11 @@ import pygit2
 
 from activities import bootstrap
 from domain.repositories import DEFAULT_BRANCH, Location, Provider
+from store.disk import sync
 
 GIT_ERRORS = (pygit2.GitError, KeyError, ValueError, OSError)
 
+_FOLDERS = ("", "objects", "objects/info", "objects/pack", "refs", "refs/heads", "refs/tags")
 _BUILDING = ".building-"
 _ABANDONED_AFTER_SECONDS = 60
 
@@ -30,7 +30,7 @@ def ensure_repository(folder: Path, project_id: UUID) -> tuple[Location, bool]:
     # Otherwise it was left by an attempt whose row was not written, or was lost.
     if not (made or _has_default_branch(path)):
         raise ValueError(f"its folder holds something with no branch {DEFAULT_BRANCH}")
-    _sync(folder)
+    sync(folder)
     location = Location(
         provider=Provider.LOCAL, external_id=path.name, url=path.as_uri(), default_branch=DEFAULT_BRANCH
     )
@@ -62,12 +62,12 @@ def _build_into(path: Path) -> bool:
     path.parent.mkdir(parents=True, exist_ok=True)
     building = path.parent / f"{_BUILDING}{uuid4()}"
     try:
-        building.mkdir()
-        for folder in ("objects/info", "objects/pack", "refs/heads", "refs/tags"):
-            (building / folder).mkdir(parents=True)
-        for name, content in bootstrap.files().items():
+        folders, files = [building / each for each in _FOLDERS], bootstrap.files(int(time.time()))
+        for folder in folders:
+            folder.mkdir()
+        for name, content in files.items():
             (building / name).write_bytes(content)
-        _sync(*building.rglob("*"), building)
+        sync(*(building / name for name in files), *folders)
         building.rename(path)
     except BaseException as error:
         shutil.rmtree(building, ignore_errors=True)
@@ -75,16 +75,3 @@ def _build_into(path: Path) -> bool:
             return False
         raise
     return True
-
-
-def _sync(*paths: Path) -> None:
-    with ExitStack() as opened:
-        descriptors = []
-        for path in paths:
-            descriptors.append(descriptor := os.open(path, os.O_RDONLY))
-            opened.callback(os.close, descriptor)
-            if sys.platform == "linux":
-                # Starts the write now, so that the disk takes them together and not one for each fsync.
-                os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
-        for descriptor in descriptors:
-            os.fsync(descriptor)

@@ -15,9 +15,7 @@ def add_event(tx: Tx, project_id: UUID, session_id: UUID, new: NewEvent) -> Even
     if new.type.strip().lower() in RESERVED_TYPES:
         raise InvalidInput("type", f"only Handoff itself logs {new.type}", "reserved_event_type")
     _lock_open(tx, project_id, session_id)
-    event = events.append(
-        tx, project_id, session_id, new.type, Actor.agent(new.actor_id), new.payload, "engine"
-    )
+    event = events.append(tx, session_id, new.type, Actor.agent(new.actor_id), new.payload)
     if rule := rule_stated_by(new):
         backlog.add_rule(tx, project_id, event.id, rule.title)
     return event

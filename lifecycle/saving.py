@@ -34,7 +34,7 @@ def save(tx: Tx, effects: Sequence[Effect], *, step_of: str | None = None, first
             case records.Log(
                 Facts(project_id=project_id, session_id=UUID() as session_id), type, actor, payload
             ):
-                events.append(tx, project_id, session_id, type, actor, payload, "handoff")
+                events.log(tx, project_id, session_id, type, actor, payload)
                 about = {"sessionId": str(session_id), "actor": actor.model_dump()}
                 tx.observations.append(Observation(type, payload | about))
             case records.Notify(type, work):

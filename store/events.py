@@ -1,4 +1,7 @@
-"""A session's events. Handoff's own also go into the audit feed."""
+"""A session's events. Handoff's own also go into the audit feed.
+
+Whoever adds one holds the project's lock: that is what keeps `seq` in order and without gaps.
+"""
 
 from typing import Any
 from uuid import UUID, uuid4
@@ -26,12 +29,11 @@ _given: dict[str, Any] = {
 _logged = (
     insert(events).values(session_id=bindparam("session"), seq=_last + 1, **_given).returning(events).cte()
 )
-_APPEND = select(_logged.c.seq, _logged.c.created_at, func.pg_notify(CHANNEL, bindparam("notice")))
+_notify = func.pg_notify(CHANNEL, bindparam("notice"))
+_APPEND = select(_logged.c.seq, _logged.c.created_at, _notify)
 _copied = {name: _logged.c[name] for name in ("id", "type", "actor", "session_id", "payload")}
-_APPEND_BY_ORIGIN = {
-    "engine": _APPEND,
-    "handoff": _APPEND.add_cte(audit.entry(_logged.c.created_at, **_copied).cte()),
-}
+_LOG = _APPEND.add_cte(audit.entry(_logged.c.created_at, **_copied).cte())
+_ANNOUNCE = select(_notify)
 _LAST_ACTIVATED = (
     select(events.c.payload)
     .where(_in_session, text("type = 'agent.activated'"))
@@ -40,27 +42,31 @@ _LAST_ACTIVATED = (
 )
 
 
-def append(
-    tx: Tx,
-    project_id: UUID,
-    session_id: UUID,
-    type: str,
-    actor: Actor,
-    payload: dict[str, Any],
-    origin: Origin,
-) -> Event:
-    """The caller holds the project's lock: that is what keeps `seq` in order and without gaps."""
-    entry = {"id": uuid4(), "type": type, "actor": actor.model_dump(), "payload": payload, "origin": origin}
-    topics = (session_id, payload.get("handoffId") if origin == "handoff" else None)
-    notice = f"{','.join(map(str, filter(None, topics)))} {type}"
-    given = {f"its_{name}": value for name, value in entry.items()}
-    stored = tx.one(_APPEND_BY_ORIGIN[origin], project=project_id, session=session_id, notice=notice, **given)
+def append(tx: Tx, session_id: UUID, type: str, actor: Actor, payload: dict[str, Any]) -> Event:
+    """One of the engine's."""
+    entry = _entry(type, actor, payload, "engine")
+    stored = tx.one(_APPEND, session=session_id, notice=f"{session_id} {type}", **_as_given(entry))
     return Event(session_id=session_id, seq=stored.seq, created_at=stored.created_at, **entry)
+
+
+def log(tx: Tx, project_id: UUID, session_id: UUID, type: str, actor: Actor, payload: dict[str, Any]) -> None:
+    """One of Handoff's own."""
+    topics = ",".join(str(each) for each in (session_id, payload.get("handoffId")) if each)
+    given = _as_given(_entry(type, actor, payload, "handoff"))
+    tx.execute(_LOG, project=project_id, session=session_id, notice=f"{topics} {type}", **given)
+
+
+def _entry(type: str, actor: Actor, payload: dict[str, Any], origin: Origin) -> dict[str, Any]:
+    return {"id": uuid4(), "type": type, "actor": actor.model_dump(), "payload": payload, "origin": origin}
+
+
+def _as_given(entry: dict[str, Any]) -> dict[str, Any]:
+    return {f"its_{name}": value for name, value in entry.items()}
 
 
 def announce(tx: Tx, topic: object, what: str) -> None:
     """Wakes listeners for something that is no event."""
-    tx.execute(select(func.pg_notify(CHANNEL, f"{topic} {what}")))
+    tx.execute(_ANNOUNCE, notice=f"{topic} {what}")
 
 
 def last_activated_agent(tx: Tx, session_id: UUID) -> str | None:

@@ -46,6 +46,7 @@ def with_roles(user_id: Any) -> Select[*tuple[Any, ...]]:
     )
 
 
+_IF_LIVE = select(projects.c.id).where(projects.c.id == bindparam("project"), _IS_LIVE)
 _PROJECT = with_roles(bindparam("user")).where(projects.c.id == bindparam("project"))
 _PROJECT_AND_SESSION = _PROJECT.add_columns(
     exists()
@@ -157,7 +158,7 @@ def mark_deleted(tx: Tx, project_id: UUID, repository_url: str | None) -> None:
 
 
 def is_live(tx: Tx, project_id: UUID) -> bool:
-    return bool(tx.first(select(projects.c.id).where(projects.c.id == project_id, _IS_LIVE)))
+    return bool(tx.first(_IF_LIVE, project=project_id))
 
 
 def names(tx: Tx) -> list[tuple[UUID, str]]:

@@ -10,6 +10,7 @@ from typing import TypeVar
 
 from api.git_folders import Unfit, git_dir_of, inside
 from api.git_http.refusals import Unavailable
+from store.disk import sync
 from store.threads import Threads
 
 T = TypeVar("T")
@@ -54,13 +55,5 @@ def _sync_names(repository: Path) -> None:
     refs = [Path(folder) for folder, _, _ in os.walk(repository / "refs", topdown=False)]
     for folder in (repository / "objects/pack", *refs):
         with suppress(FileNotFoundError):  # Another push has deleted its last branch.
-            _sync(folder)
-    _sync(repository)
-
-
-def _sync(folder: Path) -> None:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+            sync(folder)
+    sync(repository)
