@@ -5,11 +5,9 @@ import math
 from contextlib import aclosing
 from time import monotonic
 
-import aiohttp
 import jwt
 import structlog
 
-from activities.outbound import Remote, describe_failure
 from domain.errors import Refusal
 
 log = structlog.get_logger()
@@ -63,8 +61,6 @@ class ProviderKeys:
     async def _fetch(self) -> None:
         try:
             cause = await self._download()
-        except (TimeoutError, aiohttp.ClientError) as error:
-            cause = describe_failure(error)
         except Exception:  # The parsers raise errors of many kinds.
             cause = "answered with no usable key set"
         self._failing, self._ended_at, self._fetching = cause is not None, monotonic(), None
@@ -73,11 +69,19 @@ class ProviderKeys:
 
     async def _download(self) -> str | None:
         """What went wrong, if anything."""
+        # Here, so that an API with no provider does not keep an HTTP client in memory.
+        import aiohttp
+
+        from activities.outbound import Remote, describe_failure
+
         provider = Remote(self._url, {}, aiohttp.ClientTimeout(total=_FETCH_SECONDS))
-        async with aclosing(provider), provider.request("GET") as response:
-            if response.status != 200:
-                return f"answered HTTP {response.status}"
-            keys = jwt.PyJWKSet.from_dict(await response.json(content_type=None))
+        try:
+            async with aclosing(provider), provider.request("GET") as response:
+                if response.status != 200:
+                    return f"answered HTTP {response.status}"
+                keys = jwt.PyJWKSet.from_dict(await response.json(content_type=None))
+        except (TimeoutError, aiohttp.ClientError) as error:
+            return describe_failure(error)
         self._keys = [key for key in keys if key.public_key_use in ("sig", None)]
         self._fetched_at = monotonic()
         return None

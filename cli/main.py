@@ -4,7 +4,7 @@ import gc
 import json
 import sys
 from datetime import UTC, datetime
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -70,17 +70,21 @@ def up(
 @app.command()
 def api() -> None:
     """Run the HTTP API and the console."""
-    from service.process import run_alone
-
-    run_alone("api")
+    _run_alone("api")
 
 
 @app.command()
 def worker() -> None:
     """Run a worker."""
+    _run_alone("worker")
+
+
+def _run_alone(part: Literal["api", "worker"]) -> None:
+    # If it can, structlog loads rich for tracebacks that these never print: 4 MiB in each process.
+    sys.modules.setdefault("rich", None)  # type: ignore[arg-type]
     from service.process import run_alone
 
-    run_alone("worker")
+    run_alone(part)
 
 
 @app.command(hidden=True)
