@@ -4,7 +4,6 @@ from datetime import datetime, timedelta
 from typing import Annotated, Literal
 from uuid import uuid4
 
-import jwt
 from pydantic import Field, StrictInt, ValidationError
 
 from domain.decisions import Via
@@ -31,6 +30,8 @@ class Proof(Wire):
 
 
 def sign(secret: str, workflow_id: str, signal: str, user_id: str, now: datetime, **more: object) -> str:
+    import jwt
+
     claims = {
         "sub": user_id,
         "aud": workflow_id,
@@ -45,6 +46,8 @@ def sign(secret: str, workflow_id: str, signal: str, user_id: str, now: datetime
 
 def read(secret: str, workflow_id: str, token: str) -> Proof | None:
     """None unless it was made for this workflow. Its time is for the database's clock."""
+    import jwt  # With its cryptography, 8 MiB that a worker needs only once it gets a signal.
+
     try:
         claims = jwt.decode(
             token.strip(),

@@ -11,10 +11,6 @@ from prometheus_client import (
     disable_created_metrics,
     generate_latest,
 )
-from starlette.applications import Starlette
-from starlette.requests import Request
-from starlette.responses import PlainTextResponse
-from starlette.routing import Route
 
 from domain.auto_accept import Reason
 from domain.events import EventType
@@ -88,9 +84,3 @@ class Metrics:
         for name, gauge in self._gauges.items():
             gauge.set(values.get(name, float("nan")))
         return generate_latest(self._registry)
-
-    def app(self) -> Starlette:
-        async def scrape(_: Request) -> PlainTextResponse:
-            return PlainTextResponse(await self.render())
-
-        return Starlette(routes=[Route("/metrics", scrape)])

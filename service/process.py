@@ -111,8 +111,10 @@ def _parts(wiring: Wiring, api: socket.socket | None, worker: bool) -> tuple[lis
         finishing.append(partial(run_worker, wiring))
         background += chores(wiring)
     if settings.metrics_port:
+        from service.scraping import metrics_app
+
         scraped = listen(settings.host, settings.metrics_port, "HANDOFF_METRICS_PORT")
-        finishing.append(partial(serve_http, wiring.metrics.app(), scraped, wiring.stop))
+        finishing.append(partial(serve_http, metrics_app(wiring.metrics), scraped, wiring.stop))
     return finishing, background
 
 
