@@ -159,6 +159,7 @@ def sign(
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # Imports make many objects and little garbage.
     try:
         app(prog_name="handoff")
     except Failure as failure:

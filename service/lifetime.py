@@ -63,6 +63,16 @@ async def interruptible(stop: asyncio.Event) -> AsyncIterator[None]:
         raise Interrupted from None
 
 
+def settle_garbage_collector() -> None:
+    """Ended workflows are cycles, and a full collection waits until they are a quarter of all old objects.
+
+    With the libraries' objects left out of that count, it comes soon and is quick.
+    """
+    gc.collect()
+    gc.freeze()
+    gc.set_threshold(2000)
+
+
 @asynccontextmanager
 async def running(finishing: list[Part], background: list[Part], stop: asyncio.Event) -> AsyncIterator[None]:
     """A part that breaks sets `stop`. At the end, the first kind gets time to finish and the rest is cut."""
@@ -71,10 +81,7 @@ async def running(finishing: list[Part], background: list[Part], stop: asyncio.E
         if not task.cancelled() and task.exception():
             stop.set()
 
-    # Ended workflows are cycles, and a full collection waits until they are a quarter of all old objects.
-    # With the libraries' objects left out of that count, it comes soon and is quick.
-    gc.collect()
-    gc.freeze()
+    settle_garbage_collector()
     tasks = [asyncio.create_task(part()) for part in (*finishing, *background)]
     for task in tasks:
         task.add_done_callback(stop_if_broken)

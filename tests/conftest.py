@@ -1,9 +1,12 @@
 """The fixtures import what they need themselves, so that the unit tests load no server's library."""
 
+import gc
 from contextlib import ExitStack
 
 import pytest
 from hypothesis import settings
+
+gc.set_threshold(50_000)  # By default, a tenth of the CPU goes to looking through the libraries' objects.
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")
@@ -14,6 +17,7 @@ _SLOW = ("chaos", "upgrade", "operations", "survival", "test_benchmarks", "comma
 def pytest_collection_modifyitems(items):
     """Files of slow tests go first, so that no worker begins one while the others finish."""
     items.sort(key=lambda item: not item.nodeid.removeprefix("tests/").startswith(_SLOW))
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")
@@ -21,7 +25,7 @@ def servers(tmp_path_factory):
     """Shared by all tests of one worker, so none may kill them."""
     from tests.support.servers import running_servers
 
-    with running_servers(tmp_path_factory.mktemp("servers")) as running:
+    with running_servers(tmp_path_factory.mktemp("servers"), syncing=False) as running:
         yield running
 
 

@@ -1,7 +1,6 @@
 """`python -m benchmarks.peers MODULE` serves one peer, with Handoff's settings, server and logging."""
 
 import asyncio
-import gc
 import sys
 from contextlib import aclosing, closing
 from importlib import import_module
@@ -16,7 +15,7 @@ from api.credentials import ServiceTokens
 from api.routes.health import alive
 from benchmarks.peers.steps import Steps
 from service import connections, logs
-from service.lifetime import run_until_stopped
+from service.lifetime import run_until_stopped, settle_garbage_collector
 from service.metrics import Metrics
 from service.server import listen, serve_http
 from service.settings import from_environment
@@ -50,8 +49,7 @@ async def serve(stop: asyncio.Event) -> None:
         ):
             app.include_router(routes)
             app.get("/readyz")(alive)
-            gc.collect()
-            gc.freeze()  # As Handoff does.
+            settle_garbage_collector()
             await serve_http(app, listen(settings.host, settings.port, "HANDOFF_PORT"), stop)
 
 

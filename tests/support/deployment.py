@@ -78,7 +78,7 @@ class Deployment:
             "repos_dir": folder / "repositories",
             "adopt_dir": folder / "adoptable",
             "port": free_port(),
-            "database_url": servers.new_database(),
+            "database_url": servers.new_migrated_database(),
             "temporal_address": servers.temporal.address,
             "temporal_ui_url": servers.temporal.ui_url,
             "temporal_namespace": namespace or servers.new_namespace(),
@@ -92,8 +92,7 @@ class Deployment:
         self.settings["adopt_dir"].mkdir(parents=True)
         self.url = f"http://{LOOPBACK}:{self.settings['port']}"
         limits = httpx.Limits(max_connections=200)
-        self.http = httpx.Client(base_url=self.url, timeout=30, trust_env=False, limits=limits)
-        asyncio.run(connections.migrate_database(Settings(**self.settings)))
+        self.http = httpx.Client(base_url=self.url, timeout=30, trust_env=False, verify=False, limits=limits)
         asyncio.run(connections.migrate_temporal(Settings(**self.settings)))
 
     def __enter__(self):

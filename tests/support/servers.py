@@ -4,6 +4,7 @@ import asyncio
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import cached_property
 from uuid import uuid4
 
 import psycopg
@@ -12,10 +13,11 @@ from google.protobuf.duration_pb2 import Duration
 from temporalio.api.workflowservice.v1 import RegisterNamespaceRequest
 from temporalio.client import Client
 
+from service import connections
 from service.embedded import runtime
 from service.embedded.postgres import Postgres
 from service.embedded.process import free_port
-from service.embedded.temporal import UI_PORT_OFFSET, Temporal
+from service.embedded.temporal import TUNING, UI_PORT_OFFSET, Temporal
 from service.embedded.temporal_ui import guarded_ui
 from service.settings import Settings
 
@@ -33,16 +35,33 @@ def kill(server):
     server.process.wait()
 
 
+def _run(url, *statements):
+    with psycopg.connect(url, autocommit=True) as connection:
+        for statement in statements:
+            connection.execute(statement)
+
+
 @dataclass
 class Servers:
     postgres: Postgres
     temporal: Temporal
 
-    def new_database(self):
+    def new_database(self, template="template1"):
         name = f"test_{uuid4().hex}"
-        with psycopg.connect(self.postgres.url, autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
+        _run(self.postgres.url, f"CREATE DATABASE {name} TEMPLATE {template}")
         return f"{self.postgres.url.rpartition('/')[0]}/{name}"
+
+    def new_migrated_database(self):
+        """A copy of one that was migrated, as a deployment of its own."""
+        url = self.new_database(self._migrated)
+        _run(url, "UPDATE deployment SET id = gen_random_uuid(), copy = gen_random_uuid()")
+        return url
+
+    @cached_property
+    def _migrated(self):
+        url = self.new_database()
+        asyncio.run(connections.migrate_database(Settings(database_url=url)))
+        return url.rpartition("/")[2]
 
     def new_namespace(self):
         name = f"test-{uuid4().hex[:12]}"
@@ -58,11 +77,17 @@ class Servers:
 
 
 @contextmanager
-def running_servers(folder):
+def running_servers(folder, *, syncing=True):
+    """Those that no test kills need not wait for the disk."""
+    tuning = TUNING if syncing else tuple(each.replace("=FULL", "=OFF") for each in TUNING)
     postgres = Postgres(programs("postgresql"), folder / "postgres", uuid4().hex)
-    temporal = Temporal(programs("temporalio-cli"), folder / "temporal", free_port(also_above=UI_PORT_OFFSET))
+    temporal = Temporal(
+        programs("temporalio-cli"), folder / "temporal", free_port(also_above=UI_PORT_OFFSET), tuning=tuning
+    )
     try:
         start(postgres)
+        if not syncing:
+            _run(postgres.url, "ALTER SYSTEM SET fsync = off", "SELECT pg_reload_conf()")
         start(temporal)
         with start_blocking_portal() as thread, thread.wrap_async_context_manager(guarded_ui(temporal)):
             yield Servers(postgres, temporal)
