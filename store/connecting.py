@@ -111,10 +111,10 @@ class Pool:
         finally:
             with suppress(psycopg.Error):
                 link.roll_back()
-            if link.connection.closed or link.statements_prepared > _MOST_PREPARED:
-                link.connection.close()
-            else:
+            if link.is_idle and link.statements_prepared <= _MOST_PREPARED:
                 self._idle.append(link)
+            else:
+                link.connection.close()
 
     def empty(self) -> None:
         with suppress(IndexError):

@@ -32,6 +32,11 @@ class Link:
         self._rows: dict[bytes, Callable[[Any], Row]] = {}
         self._held: _Held = []
 
+    @property
+    def is_idle(self) -> bool:
+        """Open, and in no transaction."""
+        return self.connection.pgconn.transaction_status == TransactionStatus.IDLE
+
     def hold(self, sql: bytes, arguments: Sequence[Any] = ()) -> None:
         dumped = self._values.dump_sequence(arguments, [PyFormat.TEXT] * len(arguments))
         self._held.append(((sql, self._values.types), dumped))
@@ -63,7 +68,7 @@ class Link:
 
     def roll_back(self) -> None:
         self._held.clear()
-        if self.connection.pgconn.transaction_status != TransactionStatus.IDLE:
+        if not self.is_idle:
             self.count(b"ROLLBACK")
 
     def _send(self) -> PGresult:

@@ -11,7 +11,10 @@ gc.set_threshold(50_000)  # By default, a tenth of the CPU goes to looking throu
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")
 
-_SLOW = ("chaos", "upgrade", "operations", "survival", "test_benchmarks", "commands", "integration")
+_SLOW = (
+    *("chaos", "upgrade", "operations", "survival", "test_benchmarks", "commands", "integration"),
+    *("storage/test_life_cycle", "contract/test_activation", "contract/test_input", "contract/test_repo"),
+)
 
 
 def pytest_collection_modifyitems(items):

@@ -49,7 +49,7 @@ class Saboteur:
     def __init__(self, deployment, ledger, seed, long_spell):
         self._deployment, self._ledger, self._random = deployment, ledger, random.Random(seed)
         self._long_spell = long_spell
-        self._servers = vars(deployment.servers)
+        self._servers = {name: getattr(deployment.servers, name) for name in ("postgres", "temporal")}
         self._ports = {name: free_port() for name in PARTS}
         self._manager = _Relays(ctx=multiprocessing.get_context("forkserver"))
         # Each kind comes once before any comes again.
