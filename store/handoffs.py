@@ -14,7 +14,7 @@ from domain.pipeline import Scope
 from domain.records import Facts, HandoffRecord, Rivals, Work
 from domain.repositories import Repository
 from domain.workflows import is_handoff_workflow
-from store import activations, policy, schema, sessions
+from store import activations, policy, projects, schema, sessions
 from store.transaction import Row, Statement, Tx, as_columns, is_among, is_any_of
 
 _h, _a, _r = schema.handoffs.c, schema.activations.c, schema.project_repositories.c
@@ -50,7 +50,7 @@ ROWS = (
 )
 _this = _h.id == sa.bindparam("handoff")
 _BY_ID = ROWS.where(_this)
-_WHOLE = _BY_ID.add_columns(_h.context, _h.offered_context)
+_WHOLE = _BY_ID.add_columns(_h.context, _h.offered_context).where(projects.stands(_h.project_id))
 _CONTEXT = sa.select(_h.context).where(_this)
 _as_offered = sa.case((_h.revision > 1, _h.offered_context), else_=_h.context)
 _OFFERED_CONTEXT = sa.select(_as_offered).where(_this)

@@ -4,6 +4,7 @@ from typing import Any
 from uuid import NAMESPACE_URL, UUID, uuid4, uuid5
 
 from sqlalchemy import (
+    ColumnElement,
     CompoundSelect,
     Select,
     and_,
@@ -28,6 +29,11 @@ from store.transaction import Row, Tx
 _IS_LIVE = projects.c.deleted_at.is_(None)
 
 
+def stands(project_id: ColumnElement[UUID]) -> ColumnElement[bool]:
+    """It has not been deleted. Its rows outlast that until a worker has erased them."""
+    return exists().where(projects.c.id == project_id, _IS_LIVE).correlate_except(projects)
+
+
 def roles_of(user_id: str) -> UUID:
     """The listener's topic for a change of this user's roles."""
     return uuid5(NAMESPACE_URL, user_id)
@@ -46,7 +52,7 @@ def with_roles(user_id: Any) -> Select[*tuple[Any, ...]]:
     )
 
 
-_IF_LIVE = select(projects.c.id).where(projects.c.id == bindparam("project"), _IS_LIVE)
+_STANDS = select(stands(bindparam("project")))
 _PROJECT = with_roles(bindparam("user")).where(projects.c.id == bindparam("project"))
 _PROJECT_AND_SESSION = _PROJECT.add_columns(
     exists()
@@ -158,7 +164,7 @@ def mark_deleted(tx: Tx, project_id: UUID, repository_url: str | None) -> None:
 
 
 def is_live(tx: Tx, project_id: UUID) -> bool:
-    return bool(tx.first(_IF_LIVE, project=project_id))
+    return bool(tx.scalar(_STANDS, project=project_id))
 
 
 def names(tx: Tx) -> list[tuple[UUID, str]]:

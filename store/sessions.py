@@ -18,7 +18,7 @@ from store.transaction import Row, Tx, is_any_of
 IS_OPEN = is_any_of(sessions.c.status, ["active"])
 _in_project = sessions.c.project_id == bindparam("project")
 _this = _in_project, sessions.c.id == bindparam("session")
-_GET = select(sessions).where(*_this)
+_GET = select(sessions).where(*_this, projects.stands(sessions.c.project_id))
 _INSERT = insert(sessions).returning(sessions)
 _CLOSE = update(sessions).where(*_this, IS_OPEN).values(status="closed", closed_at=func.clock_timestamp())
 

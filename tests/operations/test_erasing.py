@@ -3,7 +3,7 @@ import pytest
 
 from store import schema
 from tests.support.git import git
-from tests.support.project import ok, refusal
+from tests.support.project import ASYNC, ok, refusal
 from tests.support.waiting import eventually
 
 SECRET = "card-4111"
@@ -85,6 +85,20 @@ def test_deleting_erases_one_project_and_keeps_who_decided_what(stack, project):
     assert [each["type"] for each in project.audit(cursor)[0]] == ["engine_key.revoked", "project.deleted"]
     next(each for each in before if each["type"] == "agent.failed")["payload"].pop("error")
     assert project.audit()[0][: len(before)] == before
+
+
+def test_the_service_token_reads_nothing_of_a_project_that_is_not_yet_erased(deploy):
+    deployment = deploy()
+    deployment.start("api")
+    project = deployment.project()
+    routes = (f"handoffs/{project.offer(context={'secret': 1})['id']}", "events", "coverage", "agents")
+    ok(project.post(f"{project.session}/close"))
+    assert [project.engine_get(route).status_code for route in routes] == [200] * 4
+
+    deleted = project.request("DELETE", f"{project.path}?confirm=Library loans", headers=ASYNC)
+
+    assert deleted.is_success and deployment.sql("SELECT 1 FROM handoffs")
+    assert [project.engine_get(route).status_code for route in routes] == [404] * 4
 
 
 def test_deleting_leaves_an_adopted_repository_alone(stack, project):
