@@ -13,6 +13,8 @@ from service.settings import Settings
 
 # A data folder belongs to one major version of Postgres, and the dev server never upgrades its SQLite file.
 VERSIONS = {"postgresql": "18", "temporalio-cli": "1.7"}
+# One at a time in a process: the umask is the whole process's, and the file lock is only against others.
+_fetching = asyncio.Lock()
 
 
 def folder(settings: Settings, package: str) -> Path:
@@ -25,16 +27,17 @@ async def programs(settings: Settings, package: str) -> Path:
     prefix = folder(settings, package)
     complete = prefix / ".complete"
     if not complete.exists():
-        umask = os.umask(0o022)
-        try:
-            prefix.mkdir(parents=True, exist_ok=True)
-            lock = FileLock(prefix / ".lock", thread_local=False)
-            with await asyncio.to_thread(lock.acquire):
-                if not complete.exists():
-                    await _install(package, prefix)
-                    complete.touch()
-        finally:
-            os.umask(umask)
+        async with _fetching:
+            umask = os.umask(0o022)
+            try:
+                prefix.mkdir(parents=True, exist_ok=True)
+                lock = FileLock(prefix / ".lock", thread_local=False)
+                with await asyncio.to_thread(lock.acquire):
+                    if not complete.exists():
+                        await _install(package, prefix)
+                        complete.touch()
+            finally:
+                os.umask(umask)
     return prefix / "bin"
 
 
