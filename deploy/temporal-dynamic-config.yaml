@@ -16,6 +16,9 @@ history.defaultWorkflowTaskTimeout:
 # When workers fall behind, projects take turns.
 matching.enableFairness:
   - value: true
+# The default, except in the development server.
+system.forceSearchAttributesCacheRefreshOnRead:
+  - value: false
 # Nothing here uses the HTTP API, which a web page could reach. No request can have this `Host`.
 frontend.httpAllowedHosts:
   - value: ["no host"]

@@ -15,6 +15,7 @@ from delivery import namespace
 from service.embedded.process import LOOPBACK, Server
 from service.failure import Failure
 from service.server import listen
+from workflows.labels import SEARCH_ATTRIBUTES
 
 UI_PORT_OFFSET = 1000
 
@@ -35,6 +36,8 @@ _DYNAMIC_CONFIG = {
     "history.defaultWorkflowTaskTimeout": '"3s"',
     # When workers fall behind, projects take turns.
     "matching.enableFairness": "true",
+    # The development server reads the names of search attributes from its database at every use.
+    "system.forceSearchAttributesCacheRefreshOnRead": "false",
 }
 TUNING = (
     *(f"--sqlite-pragma={pragma}" for pragma in ("journal_mode=WAL", "synchronous=FULL")),
@@ -75,6 +78,8 @@ class Temporal(Server):
             f"--ui-ip={ui_host}",
             f"--ui-port={ui_port}",
             f"--namespace={self._namespace}",
+            # Made with the namespace, since those that are added later take some seconds to become usable.
+            *(f"--search-attribute={key.name}=Keyword" for key in SEARCH_ATTRIBUTES),
             f"--db-filename={self._database.name}",
             "--disable-config-env",
             "--disable-config-file",

@@ -78,8 +78,9 @@ class Servers:
 
 @contextmanager
 def running_servers(folder, *, syncing=True):
-    """Those that no test kills need not wait for the disk."""
-    tuning = TUNING if syncing else tuple(each.replace("=FULL", "=OFF") for each in TUNING)
+    """Those that no test kills need not wait for the disk, and a new namespace of theirs works at once."""
+    shared = (each.replace("=FULL", "=OFF").replace("OnRead=false", "OnRead=true") for each in TUNING)
+    tuning = TUNING if syncing else tuple(shared)
     postgres = Postgres(programs("postgresql"), folder / "postgres", uuid4().hex)
     temporal = Temporal(
         programs("temporalio-cli"), folder / "temporal", free_port(also_above=UI_PORT_OFFSET), tuning=tuning
