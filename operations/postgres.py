@@ -82,7 +82,7 @@ def transaction(settings: Settings) -> Iterator[Maintenance]:
     with connections.unhurried_connection(settings) as connection:
         connection.execute(select())  # Begins it.
         driver: Any = connection.connection.driver_connection
-        yield Maintenance(Link(driver), pipeline_file.load(None), connection=connection)
+        yield Maintenance(Link(driver, driver.wait), pipeline_file.load(None), connection=connection)
 
 
 def _program(settings: Settings, name: str, major: int) -> tuple[Path, int]:

@@ -8,7 +8,9 @@ import psycopg
 from psycopg.abc import RV, PQGen
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 from psycopg.errors import ReadOnlySqlTransaction, _WaitTimeout
+from psycopg.waiting import wait_async
 from sqlalchemy import Engine, NullPool, create_engine
+from sqlalchemy.util import await_
 
 from store.link import Link
 
@@ -48,16 +50,6 @@ def _given_up(connection: psycopg.BaseConnection[Any]) -> psycopg.OperationalErr
     return psycopg.OperationalError("no answer in time")
 
 
-class ImpatientConnection(psycopg.Connection[Any]):
-    def wait(self, gen: PQGen[RV], interval: float = 0.1, timeout: float | None = None) -> RV:
-        if timeout is not None:
-            return super().wait(gen, interval, timeout)
-        try:
-            return super().wait(gen, interval, SILENCE_SECONDS)
-        except _WaitTimeout:
-            raise _given_up(self) from None
-
-
 class ImpatientAsyncConnection(psycopg.AsyncConnection[Any]):
     async def wait(self, gen: PQGen[RV], interval: float = 0.1, timeout: float | None = None) -> RV:
         if timeout is not None:  # A wait for notices, which may well end with none.
@@ -74,7 +66,9 @@ def connect(url: str) -> Engine:
     def reach() -> psycopg.Connection[Any]:
         # Were it to prepare statements of its own, psycopg would drop a `Link`'s too after any DDL.
         connection = psycopg.connect(address(url, standby_will_do=True), prepare_threshold=None)
-        return _set_up(connection, _NO_LIMITS)
+        connection.execute(f"{_SESSION}; {_NO_LIMITS}")
+        connection.commit()
+        return connection
 
     return create_engine(
         "postgresql+psycopg://",
@@ -86,7 +80,7 @@ def connect(url: str) -> Engine:
 
 
 class Pool:
-    """For the service. It has no limit of its own, since each of a few threads takes one link at a time."""
+    """For the service. Its links work only under `greenlet_spawn`, and their number is its caller's to limit."""
 
     def __init__(self, url: str) -> None:
         self._url = url
@@ -98,13 +92,13 @@ class Pool:
         try:
             link = self._idle.pop()
         except IndexError:
-            link = Link(_set_up(ImpatientConnection.connect(address(self._url)), _LIMITS))
+            link = await_(self._connect())
         try:
             yield link
         except psycopg.Error as error:
             # All connect anew, since the server has gone or the writable one may now be another.
             if link.connection.closed or isinstance(error, ReadOnlySqlTransaction):
-                link.connection.close()
+                link.close()
                 self.empty()
                 raise ConnectionLost from error
             raise
@@ -114,19 +108,24 @@ class Pool:
             if link.is_idle and link.statements_prepared <= _MOST_PREPARED:
                 self._idle.append(link)
             else:
-                link.connection.close()
+                link.close()
 
     def empty(self) -> None:
         with suppress(IndexError):
             while True:
-                self._idle.pop().connection.close()
+                self._idle.pop().close()
+
+    async def _connect(self) -> Link:
+        connection = await ImpatientAsyncConnection.connect(address(self._url), autocommit=True)
+        # Not `connection.wait`, which on a cancel waits for the server once more.
+        link = Link(connection, lambda trip: await_(wait_async(trip, connection.pgconn.socket, SILENCE_SECONDS)))
+        try:
+            await connection.execute(f"{_SESSION}; {_LIMITS}")
+        except BaseException:
+            link.close()
+            raise
+        return link
 
 
 class ConnectionLost(Exception):
     """Its cause is the driver's error."""
-
-
-def _set_up(connection: psycopg.Connection[Any], limits: str) -> psycopg.Connection[Any]:
-    connection.execute(f"{_SESSION}; {limits}")
-    connection.commit()
-    return connection

@@ -1,4 +1,4 @@
-"""Runs transactions off the event loop, and tells an outage from a fault."""
+"""Runs transactions in their turn, and tells an outage from a fault."""
 
 import asyncio
 import time
@@ -10,6 +10,7 @@ from typing import Concatenate, ParamSpec, TypeVar
 import psycopg
 from psycopg.errors import DiskFull, LockNotAvailable
 from sqlalchemy import false, update
+from sqlalchemy.util import greenlet_spawn
 
 from domain.errors import Refusal
 from domain.pipeline import Pipeline
@@ -17,7 +18,6 @@ from store import version
 from store.connecting import ConnectionLost, Pool
 from store.locks import Lines, LockBusy, Waiter
 from store.schema import deployment
-from store.threads import Threads
 from store.transaction import Tx
 
 P = ParamSpec("P")
@@ -69,7 +69,7 @@ class Database:
         self._notifies = notifies
         self._public_url = public_url
         self._pool = Pool(url)
-        self._threads = Threads(size, "database")
+        self._connections = asyncio.Semaphore(size)
         self._lines = Lines(size // 2)
         self._schema_in_doubt = False
         self._full_until = 0.0
@@ -96,7 +96,6 @@ class Database:
             raise DatabaseUnavailable(_FULL)
 
     def close(self) -> None:
-        self._threads.close()
         self._pool.empty()
 
     async def _run(self, work: Callable[[Tx], T], *, writes: bool, finishes: bool = False) -> T:
@@ -104,6 +103,7 @@ class Database:
             waiter = Waiter(self._lines, time.monotonic() + _WORK_SECONDS, finishes)
             tx, result = await self._in_turn(partial(self._transact, work, waiter, writes), waiter)
         except TimeoutError as error:
+            self._pool.empty()  # Where one connection has gone silent, so have the idle ones.
             raise DatabaseUnavailable from error
         except ConnectionLost as lost:
             raise self._unavailable(lost.__cause__) from lost
@@ -121,7 +121,7 @@ class Database:
         return DatabaseUnavailable(_CAUSES.get(getattr(error, "sqlstate", None)))
 
     async def _in_turn(self, attempt: Callable[[], T], waiter: Waiter) -> T:
-        """Work that finds a lock busy waits here, where it holds no thread, and runs again.
+        """Work that finds a lock busy waits here, where it holds no connection, and runs again.
 
         Its time counts from when its line last moved. Where that stands still, those ahead give up first.
         """
@@ -129,8 +129,9 @@ class Database:
         async with AsyncExitStack() as turn:
             while waiter.seconds_left > 0:
                 try:
-                    async with asyncio.timeout(waiter.seconds_left + PATIENCE_SECONDS - _WORK_SECONDS):
-                        return await asyncio.wrap_future(self._threads.submit(attempt))
+                    patience = waiter.seconds_left + PATIENCE_SECONDS - _WORK_SECONDS
+                    async with asyncio.timeout(patience), self._connections:
+                        return await greenlet_spawn(attempt)
                 except LockBusy as busy:
                     if not waiter.has_turn:
                         try:

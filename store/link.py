@@ -21,11 +21,13 @@ Row = Any
 # The SQL, and the types of its arguments.
 _Form = tuple[bytes, tuple[int, ...] | None]
 _Held = list[tuple[_Form, Sequence[Buffer | None]]]
+_Waiting = Callable[[PQGen[list[PGresult]]], list[PGresult]]
 
 
 class Link:
-    def __init__(self, connection: psycopg.Connection[Any]) -> None:
+    def __init__(self, connection: psycopg.BaseConnection[Any], wait: _Waiting) -> None:
         self.connection = connection
+        self._wait = wait
         self.statements_prepared = 0
         self._values = Transformer(connection)
         self._names: dict[_Form, bytes] = {}
@@ -71,14 +73,17 @@ class Link:
         if not self.is_idle:
             self.count(b"ROLLBACK")
 
+    def close(self) -> None:
+        self.connection.pgconn.finish()
+
     def _send(self) -> PGresult:
         """The last statement's result, or the first error."""
         held, self._held = self._held, []
         named: dict[_Form, bytes] = {}
         try:
-            results = self.connection.wait(self._exchange(held, named))
+            results = self._wait(self._exchange(held, named))
         except BaseException:
-            self.connection.close()  # Answers may still be on their way.
+            self.close()  # Answers may still be on their way.
             raise
         for result in results:
             if result.status == ExecStatus.FATAL_ERROR:
