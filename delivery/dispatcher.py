@@ -13,6 +13,7 @@ from temporalio.exceptions import WorkflowAlreadyStartedError
 from temporalio.service import RPCError, RPCStatusCode
 
 from delivery.namespace import RPC_TIMEOUT, describe
+from domain import views
 from domain.errors import NotFound
 from domain.lifecycle import UNDER_WAY
 from domain.signals import SignalName
@@ -70,7 +71,7 @@ class Dispatcher:
         for change in tx.changes.values():
             in_line = self._in_line.total()
             if change.start and only_waits(change.start):
-                project_id = change.start.project_id
+                project_id = change.start.facts.project_id
                 if in_line >= _MOST_IN_LINE or self._in_line[project_id] >= _MOST_IN_LINE_PER_PROJECT:
                     continue
                 self._in_line[project_id] += 1
@@ -139,10 +140,11 @@ class Dispatcher:
 
     async def _deliver(self, change: Change) -> None:
         if change.start:
-            known = change.start if change.start.state in UNDER_WAY else None
-            if await self._start(change.start, WorkflowIDReusePolicy.REJECT_DUPLICATE, known):
+            work = views.workflow_state(change.start)
+            known = work if work.state in UNDER_WAY else None
+            if await self._start(work, WorkflowIDReusePolicy.REJECT_DUPLICATE, known):
                 return
-        if change.accepted and await self._update(change.accepted):
+        if change.accepted and await self._update(views.workflow_state(change.accepted)):
             return
         while not await self._signal(change):
             if await self.restart_or_settle(change.workflow_id):

@@ -132,6 +132,10 @@ class Activation(_Record):
         return self.stage
 
     @property
+    def needs_judging(self) -> bool:
+        return False
+
+    @property
     def may_have_reached_the_engine(self) -> bool:
         return self.stage != Stage.PROVISIONING or self.unanswered
 

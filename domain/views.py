@@ -93,7 +93,6 @@ def workflow_state(work: Work) -> WorkflowState:
         own = {
             "title": f"{name_of(work.from_agent)} → {name_of(work.to_agent)}",
             "agent": work.to_agent,
-            "needs_judging": work.needs_judging,
             "wake_at": min(alarms, default=None),
             "answer": answer(_for_outsiders(work)),
         }
@@ -102,6 +101,7 @@ def workflow_state(work: Work) -> WorkflowState:
         project_id=work.facts.project_id,
         state=work.state,
         attempt=latest.attempt if latest else None,
+        needs_judging=work.needs_judging,
         awaited=work.awaited,
         open=lifecycle.is_open(work),
         **own,

@@ -22,9 +22,8 @@ from store.transaction import Tx
 def by_person(tx: Tx, address: Address, decision: Decision, step_of: str | None = None) -> Handoff:
     """A decision that lost is not refused here, so that the expiry which beat it commits."""
     tx.lock(address.project_id)
-    return views.handoff(
-        _decide(tx, seen_by(tx, handoffs.at(tx, address), decision.actor), decision, step_of)
-    )
+    handoff = seen_by(tx, handoffs.at_with(tx, address, decision.actor.id), decision.actor)
+    return views.handoff(_decide(tx, handoff, decision, step_of))
 
 
 def withdraw_by_engine(tx: Tx, address: Address, note: str | None) -> Handoff:
@@ -39,9 +38,10 @@ def seen_by(tx: Tx, handoff: HandoffRecord, actor: Actor) -> HandoffRecord:
     """With what the rules ask about the person who acts, who must still be a developer."""
     if actor.kind != "user":
         return handoff
-    people = {**handoff.people, **policy.people(tx, handoff.facts, [actor.id])}
-    require(people[actor.id].role, ROLE_TO_DECIDE)
-    return replace(handoff, people=people)
+    if actor.id not in handoff.people:
+        handoff = replace(handoff, people={**handoff.people, **policy.people(tx, handoff.facts, [actor.id])})
+    require(handoff.people[actor.id].role, ROLE_TO_DECIDE)
+    return handoff
 
 
 def retry_handoff(tx: Tx, address: Address, user_id: str, note: str | None) -> Handoff:

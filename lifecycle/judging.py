@@ -8,14 +8,14 @@ from uuid import UUID
 import structlog
 
 from domain import auto_accept, conditions, decisions, lifecycle
-from domain.auto_accept import ProjectFacts, Reason
+from domain.auto_accept import Reason
 from domain.errors import Refusal
 from domain.events import EventType
 from domain.handoffs import AUTO_ACCEPT, Verdict
 from domain.records import HandoffRecord
 from lifecycle import isolated, offering, saving
 from lifecycle.offering import Offered
-from store import backlog, policy, projects, repositories, requests
+from store import policy, requests
 from store.database import Database, DatabaseUnavailable
 from store.transaction import Tx
 
@@ -96,24 +96,16 @@ def _judged(tx: Tx, offered: Offered, step_of: str | None, reach: _Reaching) -> 
 
 
 def _weigh(tx: Tx, handoff: HandoffRecord, holding: Collection[str] | None = None) -> Verdict | _Costly:
-    project_id, rules = handoff.facts.project_id, auto_accept.rules_of(handoff)
+    rules = auto_accept.rules_of(handoff)
     expressions = auto_accept.expressions_of(rules)
     if expressions and holding is None:
         inputs = policy.condition_inputs(tx, handoff)
         if conditions.may_be_costly(expressions, inputs):
             return _Costly(expressions, inputs)
         holding = set(conditions.holding(expressions, inputs))
-    repository = repositories.get(tx, project_id) if handoff.facts.has_repository else None
     limit = max((rule.max_in_a_row for rule in rules), default=0)
-    project = ProjectFacts(
-        coverage=backlog.coverage_tally(tx, project_id),
-        repository_provider=repository.provider if repository else None,
-        has_git_connection=repositories.has_connection(tx, project_id),
-        opener_role=projects.role_in(tx, project_id, handoff.facts.opener),
-        holding=holding or (),
-        in_a_row=policy.automatic_in_a_row(tx, handoff, limit) if limit else 0,
-    )
-    return auto_accept.judge(handoff, project)
+    in_a_row = policy.automatic_in_a_row(tx, handoff, limit) if limit else 0
+    return auto_accept.judge(handoff, policy.project_facts(tx, handoff.facts, holding or (), in_a_row))
 
 
 def _broke(error: str, tx: Tx, handoff: HandoffRecord) -> Verdict:

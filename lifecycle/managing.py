@@ -13,7 +13,7 @@ from store.transaction import Tx
 
 def adopt(tx: Tx, project_id: UUID, location: Location, user_id: str, given_branch: str | None) -> Repository:
     projects.lock_as(tx, project_id, user_id, Role.MAINTAINER)
-    if adopted := repositories.add(tx, project_id, location, "adopted", user_id):
+    if adopted := repositories.adopt(tx, project_id, location, user_id):
         return _logged(tx, AuditType.REPOSITORY_ADOPTED, adopted, user_id)
     if (repository := repositories.get(tx, project_id)) is None:
         raise Conflict("repository_in_use", "Another project already has this repository.")

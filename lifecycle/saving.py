@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from uuid import UUID
 
-from domain import decisions, records, views
+from domain import decisions, records
 from domain.handoffs import Status
 from domain.records import Activation, Effect, Facts, HandoffRecord, Observation, Rivals, Work
 from lifecycle import notifying
@@ -49,8 +49,8 @@ def save(tx: Tx, effects: Sequence[Effect], *, step_of: str | None = None, first
     for workflow_id, work in to_wake.items():
         # An offer that is about to be judged starts its workflow with the verdict.
         waits = work.state == Status.OFFERED
-        unjudged = waits and isinstance(work, HandoffRecord) and work.needs_judging
-        start = views.workflow_state(first) if first and first.workflow_id == workflow_id else None
+        unjudged = waits and work.needs_judging
+        start = first if first and first.workflow_id == workflow_id else None
         outbox.put(tx, workflow_id, start, urgent=unjudged or not waits, at_once=not unjudged)
 
 
@@ -60,7 +60,7 @@ def apply(
     save(tx, effects, step_of=step_of)
     after, change = handoff.after(effects), tx.changes.get(handoff.workflow_id)
     if change and handoff.status == Status.OFFERED and after.status == Status.ACCEPTED:
-        tx.changes[handoff.workflow_id] = change._replace(accepted=views.workflow_state(after))
+        tx.changes[handoff.workflow_id] = change._replace(accepted=after)
     return after
 
 

@@ -17,7 +17,7 @@ from domain.records import Activation, Effect, HandoffRecord, Work
 from domain.repositories import BOOTSTRAP_STEPS, MAX_PROVISION_FAILURES, Location
 from domain.workflows import WorkflowState
 from lifecycle import ending, saving
-from store import activations, events, handoffs, projects, repositories
+from store import activations, events, handoffs, repositories
 from store.queues import STOPS, Message
 from store.transaction import Tx
 
@@ -68,10 +68,10 @@ def record_end(tx: Tx, workflow_id: str, how: str, attempt: int | None = None) -
 
 
 def provisioning_due(tx: Tx, workflow_id: str, attempt: int) -> Provisioning | WorkflowState:
-    work = handoffs.work(tx, workflow_id)
+    work, earlier = handoffs.to_provision(tx, workflow_id)
     if not (due := rules.due(work, Stage.PROVISIONING, attempt)):
         return views.workflow_state(work)
-    return Provisioning(due, work.traceparent, [] if due.facts.has_repository else repositories.some_made(tx))
+    return Provisioning(due, work.traceparent, earlier)
 
 
 def engine_call(tx: Tx, workflow_id: str, attempt: int) -> EngineCall | WorkflowState:
@@ -109,17 +109,17 @@ def record_engine_unavailable(tx: Tx, read: Activation, error: str, wait: timede
 
 def record_provisioned(tx: Tx, read: Activation, made: Location | None) -> tuple[WorkflowState, bool]:
     """Also whether `made` is unused, since the project has adopted another repository or been deleted."""
-    project_id, unused = read.facts.project_id, False
+    project_id = read.facts.project_id
     tx.lock(project_id)
-    if not projects.is_live(tx, project_id):
+    stands, origin = repositories.origin(tx, project_id)
+    if not stands:
         return views.workflow_state(replace(read, stage=Stage.FAILED, open=False)), True
     # The folder is there whatever has become of the activation, so its row is written either way.
-    if made and repositories.add(tx, project_id, made, "created", read.on_behalf_of):
+    if made and not origin:
+        repositories.add_made(tx, project_id, made, read.on_behalf_of)
         repositories.note_attempt(tx, project_id, "done", list(BOOTSTRAP_STEPS), None)
         saving.save(tx, rules.repository_made(read))
-    elif existing := repositories.get(tx, project_id):
-        unused = existing.origin == "adopted"
-    return record(tx, read, rules.provisioned), unused
+    return record(tx, read, rules.provisioned), origin == "adopted"
 
 
 def record_provision_failure(tx: Tx, read: Activation, error: str) -> WorkflowState:

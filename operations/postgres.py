@@ -119,7 +119,7 @@ def load(tx: Maintenance, settings: Settings, file: Path, pg_dump_version: int) 
     """Runs pg_restore's script in our own transaction, so that it commits together with what follows it."""
     command: list[Any] = [_program(settings, "pg_restore", pg_dump_version)[0], "--file=-", file]
     command += ["--no-owner", "--no-privileges", "--no-comments", "--no-tablespaces"]
-    connection = tx.link.connection
+    connection: Any = tx.link.connection
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as script:
         assert script.stdout and script.stderr
         statements: list[bytes] = []

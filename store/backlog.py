@@ -3,6 +3,7 @@
 from uuid import UUID, uuid4
 
 from sqlalchemy import ARRAY, Text, Uuid, any_, bindparam, cast, func, insert, select
+from sqlalchemy.dialects.postgresql import array
 
 from domain.backlog import (
     Coverage,
@@ -26,7 +27,9 @@ _CITATIONS = (
 )
 _counts = select(_citing.with_only_columns(func.count()).scalar_subquery().label("stories"))
 _per_rule = _counts.select_from(business_rules).where(_in_project).subquery()
-_RULES_BY_CITING_STORIES = select(_per_rule.c.stories, func.count()).group_by(_per_rule.c.stories)
+_groups = select(_per_rule.c.stories, func.count().label("rules")).group_by(_per_rule.c.stories).subquery()
+# Pairs: a number of citing stories, and how many rules have that many.
+TALLY = func.array(select(array(_groups.c)).scalar_subquery())
 _UNCOVERED = (
     select(business_rules.c.title)
     .where(_in_project, ~_citing.exists())
@@ -50,7 +53,7 @@ def coverage(tx: Tx, project_id: UUID) -> Coverage:
 
 
 def coverage_tally(tx: Tx, project_id: UUID) -> Tally:
-    return tally({row[0]: row[1] for row in tx.all(_RULES_BY_CITING_STORIES, project=project_id)})
+    return tally(dict(tx.scalar(select(TALLY), project=project_id)))
 
 
 def uncovered_titles(tx: Tx, project_id: UUID, most: int) -> list[str]:

@@ -80,7 +80,7 @@ def connect(url: str) -> Engine:
 
 
 class Pool:
-    """For the service. Its links work only under `greenlet_spawn`, and their number is its caller's to limit."""
+    """For the service. Its links work only under `greenlet_spawn`, and its caller limits their number."""
 
     def __init__(self, url: str) -> None:
         self._url = url
@@ -118,7 +118,9 @@ class Pool:
     async def _connect(self) -> Link:
         connection = await ImpatientAsyncConnection.connect(address(self._url), autocommit=True)
         # Not `connection.wait`, which on a cancel waits for the server once more.
-        link = Link(connection, lambda trip: await_(wait_async(trip, connection.pgconn.socket, SILENCE_SECONDS)))
+        link = Link(
+            connection, lambda trip: await_(wait_async(trip, connection.pgconn.socket, SILENCE_SECONDS))
+        )
         try:
             await connection.execute(f"{_SESSION}; {_LIMITS}")
         except BaseException:

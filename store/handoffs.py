@@ -14,7 +14,7 @@ from domain.pipeline import Scope
 from domain.records import Facts, HandoffRecord, Rivals, Work
 from domain.repositories import Repository
 from domain.workflows import is_handoff_workflow
-from store import activations, policy, projects, schema, sessions
+from store import activations, policy, projects, repositories, schema, sessions
 from store.transaction import Row, Statement, Tx, as_columns, is_among, is_any_of
 
 _h, _a, _r = schema.handoffs.c, schema.activations.c, schema.project_repositories.c
@@ -50,6 +50,7 @@ ROWS = (
 )
 _this = _h.id == sa.bindparam("handoff")
 _BY_ID = ROWS.where(_this)
+_SEEN = _BY_ID.add_columns(*policy.person_columns(sa.bindparam("user", type_=sa.Text)))
 _WHOLE = _BY_ID.add_columns(_h.context, _h.offered_context).where(projects.stands(_h.project_id))
 _CONTEXT = sa.select(_h.context).where(_this)
 _as_offered = sa.case((_h.revision > 1, _h.offered_context), else_=_h.context)
@@ -94,6 +95,7 @@ _first_context = sa.select(_first.context).where(
 )
 # By whether the workflow is a handoff's.
 _WORK = {True: ROWS.where(_h.workflow_id == sa.bindparam("workflow")), False: activations.BY_WORKFLOW}
+_TO_PROVISION = {key: query.add_columns(repositories.SOME_MADE) for key, query in _WORK.items()}
 _TO_START = {
     True: _WORK[True].add_columns(_h.context, _repository_column, activations.HELD_FOR),
     False: _WORK[False].add_columns(
@@ -115,11 +117,13 @@ class OpenWorkflow(NamedTuple):
     urgent: bool
 
 
-def from_row(tx: Tx, row: Row) -> HandoffRecord:
+def from_row(tx: Tx, row: Row, acting: str | None = None) -> HandoffRecord:
     facts = sessions.facts_in(tx, row)
     latest = activations.record(dict(zip(_ITS, row, strict=False)), facts) if row.its_id else None
     approvers = [each["actor"]["id"] for each in row.approvals if row.status == Status.OFFERED]
     people = policy.people(tx, facts, approvers) if approvers else {}
+    if acting:
+        people[acting] = policy.person(row, facts, acting)
     return _RECORD.validate_python(row._asdict() | {"facts": facts, "activation": latest, "people": people})
 
 
@@ -140,8 +144,14 @@ def at(tx: Tx, address: Address) -> HandoffRecord:
     return from_row(tx, _row_at(tx, _BY_ID, address))
 
 
-def _row_at(tx: Tx, query: Statement, address: Address) -> Row:
-    row = tx.first(query, handoff=address.id)
+def at_with(tx: Tx, address: Address, user_id: str) -> HandoffRecord:
+    """With that user among its `people`."""
+    row = _row_at(tx, _SEEN, address, user=user_id, project=address.project_id, session=address.session_id)
+    return from_row(tx, row, user_id)
+
+
+def _row_at(tx: Tx, query: Statement, address: Address, **values: Any) -> Row:
+    row = tx.first(query, handoff=address.id, **values)
     if row is None or (row.project_id, row.session_id, row.id) != address:
         raise NotFound("handoff")
     return row
@@ -158,6 +168,12 @@ def work(tx: Tx, workflow_id: str) -> Work:
 def lock_work(tx: Tx, workflow_id: str) -> Work:
     tx.lock(work(tx, workflow_id).facts.project_id)
     return work(tx, workflow_id)
+
+
+def to_provision(tx: Tx, workflow_id: str) -> tuple[Work, list[str]]:
+    """With `repositories.some_made`, on the same trip."""
+    found, row = _work(tx, _TO_PROVISION, workflow_id)
+    return found, row[-1]
 
 
 def to_start(tx: Tx, workflow_id: str) -> tuple[Work, Any, Repository | None, timedelta]:

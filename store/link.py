@@ -29,6 +29,8 @@ class Link:
         self.connection = connection
         self._wait = wait
         self.statements_prepared = 0
+        # Each is called once what is held now has been answered, or dropped.
+        self.after_trip: list[Callable[[], None]] = []
         self._values = Transformer(connection)
         self._names: dict[_Form, bytes] = {}
         self._rows: dict[bytes, Callable[[Any], Row]] = {}
@@ -70,6 +72,7 @@ class Link:
 
     def roll_back(self) -> None:
         self._held.clear()
+        self._end_trip()
         if not self.is_idle:
             self.count(b"ROLLBACK")
 
@@ -85,11 +88,17 @@ class Link:
         except BaseException:
             self.close()  # Answers may still be on their way.
             raise
+        finally:
+            self._end_trip()
         for result in results:
             if result.status == ExecStatus.FATAL_ERROR:
                 raise error_from_result(result)
         self._names |= named
         return results[-1]
+
+    def _end_trip(self) -> None:
+        while self.after_trip:
+            self.after_trip.pop()()
 
     def _exchange(self, held: _Held, named: dict[_Form, bytes]) -> PQGen[list[PGresult]]:
         server = self.connection.pgconn

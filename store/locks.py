@@ -1,11 +1,10 @@
-"""Waiting for a lock costs a thread and a connection, so only a few transactions may. The rest queue here."""
+"""Waiting for a lock costs a connection, so only a few transactions may. The rest queue here."""
 
 import asyncio
 import math
-import threading
 import time
-from collections.abc import AsyncIterator, Hashable, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from collections.abc import AsyncIterator, Hashable
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 
 # One has the lock, and the next already waits for it in Postgres.
@@ -31,7 +30,7 @@ class Lines:
     """One process's."""
 
     def __init__(self, places: int) -> None:
-        self.places = threading.Semaphore(places)
+        self.free_places = places
         self.lines: dict[Hashable, Line] = {}
 
     @asynccontextmanager
@@ -62,15 +61,14 @@ class Waiter:
     def seconds_left(self) -> float:
         return self.deadline - time.monotonic()
 
-    @contextmanager
-    def place(self, lock: Hashable) -> Iterator[bool]:
+    def take_place(self, lock: Hashable) -> bool:
         """Whether it may wait in Postgres. Nobody passes those who already queue."""
         line = self.lines.lines.get((lock, self.finishes))
         if not self.has_turn and line and line.length >= _TURNS:
             raise LockBusy(lock)
-        found = self.lines.places.acquire(blocking=False)
-        try:
-            yield found
-        finally:
-            if found:
-                self.lines.places.release()
+        if found := self.lines.free_places > 0:
+            self.lines.free_places -= 1
+        return found
+
+    def leave_place(self) -> None:
+        self.lines.free_places += 1

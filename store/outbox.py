@@ -8,7 +8,7 @@ from uuid import uuid4
 from sqlalchemy import ARRAY, Boolean, Text, Uuid, any_, bindparam, delete, func, select, text, update
 from sqlalchemy.dialects.postgresql import insert
 
-from domain.workflows import WorkflowState
+from domain.records import Work
 from store.schema import activations, handoffs, outbox
 from store.transaction import Change, Tx
 from store.turns import in_turns
@@ -45,7 +45,7 @@ _PROJECT = func.coalesce(
 )
 
 
-def put(tx: Tx, workflow_id: str, start: WorkflowState | None, *, urgent: bool, at_once: bool) -> None:
+def put(tx: Tx, workflow_id: str, start: Work | None, *, urgent: bool, at_once: bool) -> None:
     """`at_once=False` leaves it to a later transaction, or else to the reconciler."""
     change = Change(workflow_id, uuid4(), start)
     tx.execute(_PUT, workflow_id=workflow_id, token=change.token, urgent=urgent)

@@ -1,19 +1,23 @@
 """Which repository a project has, and which git credentials."""
 
-from typing import Literal
 from uuid import UUID
 
-from sqlalchemy import bindparam, delete, exists, select, update
+from sqlalchemy import bindparam, delete, exists, func, select, update
 from sqlalchemy.dialects.postgresql import insert
 
 from domain.handoffs import Stage
 from domain.repositories import Bootstrap, Location, Repository
-from store import activations, schema
+from store import activations, projects, schema
 from store.schema import project_git_connections, project_repositories, repo_bootstraps
 from store.transaction import Tx
 
 _GET = select(project_repositories).where(project_repositories.c.project_id == bindparam("project"))
-_ADD = insert(project_repositories).on_conflict_do_nothing().returning(project_repositories)
+_INSERT = insert(project_repositories)
+_ADOPT = _INSERT.values(origin="adopted").on_conflict_do_nothing().returning(project_repositories)
+_ORIGIN = select(
+    projects.stands(bindparam("project")),
+    _GET.with_only_columns(project_repositories.c.origin).scalar_subquery(),
+)
 _attempt = insert(repo_bootstraps).values(attempts=1)
 _NOTE_ATTEMPT = _attempt.on_conflict_do_update(
     index_elements=["project_id"],
@@ -31,17 +35,19 @@ _BOOTSTRAP = select(repo_bootstraps, _BEING_MADE.label("being_made")).where(
     repo_bootstraps.c.project_id == bindparam("project")
 )
 # Ids are random, so the first few are a fair sample, and the primary key finds them at once.
-_SOME_MADE = (
+SOME_MADE = func.array(
     select(project_repositories.c.url)
     .filter_by(origin="created")
     .order_by(project_repositories.c.project_id)
     .limit(15)
+    .correlate(None)
+    .scalar_subquery()
 )
 
 
 def some_made(tx: Tx) -> list[str]:
     """The URLs of a few of the repositories that Handoff made."""
-    return [row.url for row in tx.all(_SOME_MADE)]
+    return list(tx.scalar(select(SOME_MADE)))
 
 
 def get(tx: Tx, project_id: UUID) -> Repository | None:
@@ -49,11 +55,19 @@ def get(tx: Tx, project_id: UUID) -> Repository | None:
     return Repository.served_at(tx.public_url, row._asdict()) if row else None
 
 
-def add(
-    tx: Tx, project_id: UUID, location: Location, origin: Literal["created", "adopted"], user_id: str
-) -> Repository | None:
+def origin(tx: Tx, project_id: UUID) -> tuple[bool, str | None]:
+    """Whether the project stands, and where its repository came from."""
+    stands, found = tx.one(_ORIGIN, project=project_id)
+    return stands, found
+
+
+def add_made(tx: Tx, project_id: UUID, location: Location, user_id: str) -> None:
+    tx.execute(_INSERT, project_id=project_id, origin="created", provisioned_by=user_id, **vars(location))
+
+
+def adopt(tx: Tx, project_id: UUID, location: Location, user_id: str) -> Repository | None:
     """None if the project has a repository, or another project has this local one."""
-    row = tx.first(_ADD, project_id=project_id, origin=origin, provisioned_by=user_id, **vars(location))
+    row = tx.first(_ADOPT, project_id=project_id, provisioned_by=user_id, **vars(location))
     return Repository.served_at(tx.public_url, row._asdict()) if row else None
 
 

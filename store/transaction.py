@@ -26,8 +26,7 @@ from sqlalchemy import (
 from sqlalchemy.dialects.postgresql import Insert, insert
 
 from domain.pipeline import Pipeline
-from domain.records import Observation
-from domain.workflows import WorkflowState
+from domain.records import Observation, Work
 from store.link import Link
 from store.link import Row as Row
 from store.locks import LockBusy, Waiter
@@ -67,9 +66,9 @@ class Change(NamedTuple):
     workflow_id: str
     token: UUID
     # Set where the workflow most likely does not exist yet.
-    start: WorkflowState | None = None
+    start: Work | None = None
     # Set where it most likely waits for this accept.
-    accepted: WorkflowState | None = None
+    accepted: Work | None = None
 
 
 @dataclass
@@ -104,14 +103,14 @@ class Tx:
 
     def _take(self, lock: _Lock, name: UUID, **values: Any) -> None:
         if self.waiter is None:
-            self.all(lock.waiting, milliseconds="0", **values)
+            self.execute(lock.waiting, milliseconds="0", **values)
             return
         milliseconds = str(max(int(self.waiter.seconds_left * 1000), 1))
-        with self.waiter.place(name) as may_wait:
-            if may_wait:
-                self.all(lock.waiting, milliseconds=milliseconds, **values)
-            elif False in (self.first(lock.trying, milliseconds=milliseconds, **values) or ()):
-                raise LockBusy(name)
+        if self.waiter.take_place(name):
+            self.link.after_trip.append(self.waiter.leave_place)
+            self.execute(lock.waiting, milliseconds=milliseconds, **values)
+        elif False in (self.first(lock.trying, milliseconds=milliseconds, **values) or ()):
+            raise LockBusy(name)
 
     def execute(self, statement: Statement, /, **values: Any) -> None:
         """It is sent with the next that needs an answer, which then raises its error."""

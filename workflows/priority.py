@@ -3,13 +3,14 @@
 from temporalio.common import Priority
 
 from domain.handoffs import Status
+from domain.records import Work
 from domain.workflows import WorkflowState
 
 # The lower goes first. A workflow that its caller starts has Temporal's default, 3.
 _URGENT, _WAITING = 2, 4
 
 
-def only_waits(work: WorkflowState) -> bool:
+def only_waits(work: Work | WorkflowState) -> bool:
     return work.state == Status.OFFERED and not work.needs_judging
 
 

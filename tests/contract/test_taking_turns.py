@@ -10,7 +10,6 @@ import pytest
 
 from delivery import reconciler
 from delivery.dispatcher import Dispatcher
-from domain.workflows import WorkflowState
 from service import pipeline_file
 from store import outbox
 from store.database import Database
@@ -58,8 +57,7 @@ async def test_accepted_work_passes_the_line_and_no_project_fills_it():
             return await temporal_answers.wait()
 
     def commit(name, project_id, state):
-        rest = {"title": name, "agent": "qa", "attempt": None, "open": True}
-        work = WorkflowState(workflow_id=name, project_id=project_id, state=state, **rest)
+        work = SimpleNamespace(state=state, needs_judging=False, facts=SimpleNamespace(project_id=project_id))
         dispatcher.after_commit(SimpleNamespace(changes={name: Change(name, uuid4(), work)}))
 
     dispatcher, flooding = Held(None, None), uuid4()

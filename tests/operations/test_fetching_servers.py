@@ -8,7 +8,9 @@ from service.embedded import runtime
 from service.settings import Settings
 
 
-async def test_starts_at_once_on_a_clean_machine_fetch_once_and_leave_the_umask(tmp_path, monkeypatch, capsys):
+async def test_starts_at_once_on_a_clean_machine_fetch_once_and_leave_the_umask(
+    tmp_path, monkeypatch, capsys
+):
     monkeypatch.setitem(runtime.VERSIONS, "tree", "2")
     settings, before = Settings(runtime_dir=tmp_path), os.umask(0o077)
     try:
