@@ -1,10 +1,10 @@
-FROM python:3.11-slim AS build
+FROM python:3.14-slim AS build
 WORKDIR /source
 COPY . .
 RUN python -m venv /opt/handoff \
     && /opt/handoff/bin/pip install --no-cache-dir --constraint constraints.txt '.[notify,otel]'
 
-FROM python:3.11-slim
+FROM python:3.14-slim
 # The API serves repositories through git.
 RUN apt-get update \
     && apt-get install --yes --no-install-recommends git \

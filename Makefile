@@ -1,4 +1,5 @@
-PYTHON ?= python3
+PYTHON_VERSION := $(shell cat .python-version)
+PYTHON ?= python$(PYTHON_VERSION)
 BIN := .venv/bin
 # More than there are cores, since tests wait about as long as they compute.
 WORKERS ?= 4
@@ -33,16 +34,19 @@ bench: .venv/.bench
 
 # Pins the newest versions that pyproject.toml allows.
 constraints: .venv/.dev
-	$(BIN)/uv pip compile --quiet --upgrade --all-extras --universal --python-version 3.11 \
+	$(BIN)/uv pip compile --quiet --upgrade --all-extras --universal --python-version $(PYTHON_VERSION) \
 		--no-header --no-annotate pyproject.toml --output-file constraints.txt
 
-$(BIN)/python:
-	$(PYTHON) -m venv .venv
+# Made anew when the version changes.
+.venv/.python-$(PYTHON_VERSION):
+	@command -v $(PYTHON) >/dev/null || { echo "There is no $(PYTHON). Install Python $(PYTHON_VERSION), or name it: make PYTHON=<path>"; exit 1; }
+	$(PYTHON) -m venv --clear .venv
+	@touch $@
 
 INSTALL_core := --editable .
 INSTALL_dev := --editable ".[dev,mcp,notify,otel,example,bench]" --editable ./client
 INSTALL_bench := --editable ".[dev,mcp,bench]" --editable ./client
 
-.venv/.%: pyproject.toml client/pyproject.toml constraints.txt | $(BIN)/python
+.venv/.%: pyproject.toml client/pyproject.toml constraints.txt .venv/.python-$(PYTHON_VERSION)
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt $(INSTALL_$*)
 	@touch $@

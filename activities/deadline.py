@@ -3,11 +3,9 @@
 import asyncio
 from collections.abc import Callable, Hashable
 from functools import cache, partial
-from typing import Any, TypeVar
+from typing import Any
 
 from store.threads import Threads
-
-T = TypeVar("T")
 
 # Under the 10 s that a workflow gives its first attempt.
 _SECONDS = 8
@@ -20,7 +18,7 @@ def _threads() -> Threads:
     return Threads(_THREADS, "repositories")
 
 
-async def in_time(work: Callable[..., T], *arguments: Any) -> T:
+async def in_time[T](work: Callable[..., T], *arguments: Any) -> T:
     """A thread that hangs is left behind, and does not hold up the exit.
 
     The same work on the same first argument waits for it, so its retries take no further thread.

@@ -64,6 +64,6 @@ def retry_after(response: aiohttp.ClientResponse) -> timedelta | None:
     said = response.headers.get("Retry-After", "").strip()
     try:
         seconds = float(said) if said.isdecimal() else parsedate_to_datetime(said).timestamp() - time.time()
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return None
     return timedelta(seconds=min(seconds, _LONGEST_RETRY_AFTER)) if seconds > 0 else None

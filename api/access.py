@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Annotated, TypeVar
+from typing import Annotated
 from urllib.parse import unquote
 from uuid import UUID
 
@@ -21,9 +21,6 @@ from store import idempotency, logins, projects
 from store.database import Database
 from store.idempotency import Keyed
 from store.transaction import Tx
-
-M = TypeVar("M", bound=BaseModel)
-T = TypeVar("T")
 
 ProjectId = Annotated[UUID, Path(alias="projectId")]
 SessionId = Annotated[UUID, Path(alias="sessionId")]
@@ -59,10 +56,12 @@ class Caller:
     def identity(self) -> str:
         return "engine"
 
-    async def write(self, work: Callable[[Tx], T]) -> T:
+    async def write[T](self, work: Callable[[Tx], T]) -> T:
         return await self.database.write(work)
 
-    async def write_once(self, body: BaseModel | None, result_type: type[M], work: Callable[[Tx], M]) -> M:
+    async def write_once[M: BaseModel](
+        self, body: BaseModel | None, result_type: type[M], work: Callable[[Tx], M]
+    ) -> M:
         """A write that honours `Idempotency-Key`."""
         keyed = None
         if key := self.request.headers.get("idempotency-key"):

@@ -47,25 +47,28 @@ class SignIns:
 
     secret: str = field(repr=False)
 
-    def _key(self, purpose: str) -> bytes:
+    def _derived(self, purpose: str) -> bytes:
         # With no colon, this can never be the text of a signal's proof.
         return hmac.digest(self.secret.encode(), f"handoff console {purpose}".encode(), "sha256")
+
+    def _key(self, purpose: Purpose) -> jwt.Key:
+        return jwt.Key.from_secret(self._derived(purpose), SECRET_ALGORITHM)
 
     @cached_property
     def cookie_name(self) -> str:
         """Browsers share cookies between ports, so two installations on one host need two names."""
-        return f"handoff_{self._key('name').hex()[:8]}"
+        return f"handoff_{self._derived('name').hex()[:8]}"
 
     def issue(self, purpose: Purpose, user_id: str, seconds: int, lock: str | None = None) -> str:
         claims = {"sub": user_id, "exp": int(time.time()) + seconds, "jti": uuid4().hex, "lock": lock}
-        return jwt.encode(claims, self._key(purpose), SECRET_ALGORITHM)
+        return jwt.encode(claims, self._key(purpose))
 
     def verify(self, purpose: Purpose, token: str) -> Person:
         try:
-            claims = jwt.decode(token, self._key(purpose), algorithms=[SECRET_ALGORITHM])
+            claims = jwt.decode(token, self._key(purpose))
         except jwt.ExpiredSignatureError:
             raise Unauthenticated(f"This sign-in {purpose} has expired.") from None
-        except (jwt.PyJWTError, UnicodeError):
+        except jwt.PyJWTError, UnicodeError:
             raise Unauthenticated(f"This sign-in {purpose} is not valid here.") from None
         return Person(claims["sub"], claims["exp"], UUID(claims["jti"]), claims.get("lock"))
 
@@ -105,7 +108,9 @@ class UserTokens:
         try:
             claims = jwt.decode(
                 token,
-                self.secret or (await self._keys.key_for(token)).key,
+                jwt.Key.load(self.secret, SECRET_ALGORITHM)
+                if self.secret
+                else await self._keys.key_for(token),
                 algorithms=[self._algorithm],
                 issuer=self.issuer,
                 audience=self.audience,

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Annotated, TypeVar
+from typing import Annotated
 from uuid import UUID
 
 from fastapi import Depends, Request
@@ -14,8 +14,6 @@ from domain.projects import EngineKey
 from store import engine_keys
 from store.database import Database
 from store.transaction import Tx
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -33,7 +31,7 @@ class EngineCaller(Caller):
         if self.key and not engine_keys.stands(tx, self.key.id):
             raise Unauthenticated("This engine key has been revoked.")
 
-    async def write(self, work: Callable[[Tx], T]) -> T:
+    async def write[T](self, work: Callable[[Tx], T]) -> T:
         """Checked again under the project's lock, so that nothing commits after its key's revocation."""
 
         def checked(tx: Tx) -> T:

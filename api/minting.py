@@ -9,4 +9,5 @@ SECRET_ALGORITHM = "HS256"
 
 def mint(secret: str, user_id: str, seconds: int, issuer: str | None, audience: str | None) -> str:
     claims = {"sub": user_id, "exp": int(time.time()) + seconds, "iss": issuer, "aud": audience}
-    return jwt.encode({name: value for name, value in claims.items() if value}, secret, SECRET_ALGORITHM)
+    given = {name: value for name, value in claims.items() if value}
+    return jwt.encode(given, jwt.Key.load(secret, SECRET_ALGORITHM))

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Annotated, Literal, Protocol, TypeVar
+from typing import Annotated, Literal, Protocol
 from uuid import UUID
 
 from fastapi import Depends, Query
@@ -35,11 +35,7 @@ class _Staged(Protocol):
     def stage(self) -> Stage | None: ...
 
 
-S = TypeVar("S", bound=_Staged)
-T = TypeVar("T")
-
-
-async def _until(
+async def _until[T](
     caller: Caller,
     topic: object,
     types: tuple[str, ...] | None,
@@ -60,7 +56,7 @@ async def _until(
     return latest
 
 
-async def settled(
+async def settled[S: _Staged](
     caller: Caller, topic: object, latest: S, read: Callable[[Tx], S], seconds: float | None = None
 ) -> S:
     """A route with nothing to answer until the start ends gives `seconds`, and `Prefer` does not apply."""

@@ -21,7 +21,7 @@ class Engine:
         self.hangs: set[str] = set()
 
     @asynccontextmanager
-    async def running(self) -> AsyncIterator["Engine"]:
+    async def running(self) -> AsyncIterator[Engine]:
         runner = web.ServerRunner(web.Server(self._record, access_log=None))
         await runner.setup()
         try:

@@ -22,7 +22,7 @@ def table(head: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     lines.insert(1, ["-" * width for width in widths])
     print()
     for line in lines:
-        print(f"| {' | '.join(map(str.ljust, line, widths))} |", flush=True)
+        print(f"| {' | '.join(map(str.ljust, line, widths, strict=True))} |", flush=True)
 
 
 def p99(values: Sequence[float]) -> float:

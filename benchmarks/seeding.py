@@ -116,7 +116,7 @@ async def projects(system: System, workspace: UUID, user: str, count: int, rules
 async def sessions(system: System, projects: list[UUID], user: str) -> list[Place]:
     ids = [uuid4() for _ in projects]
     await system.sql(_SESSIONS, sessions=ids, projects=projects, user=user, text=search_text(PROJECT_NAME))
-    return list(map(Place, projects, ids))
+    return list(map(Place, projects, ids, strict=True))
 
 
 async def events(system: System, places: list[Place], each: int) -> None:

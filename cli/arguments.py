@@ -33,7 +33,7 @@ def moment_of(option: str, typed: str | None) -> str | None:
         return None
     try:
         return _moment(typed.strip(), datetime.now(UTC)).astimezone(UTC).isoformat()
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         raise Failure(
             f"{option}: {typed!r} is not a time. Write an age such as 30min, 12h, 2d or 1w, "
             "or a date such as 2026-03-31 or 2026-03-31T14:00+02:00."

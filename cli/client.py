@@ -40,5 +40,5 @@ class ApiClient:
         try:
             async with self._remote.request(method, path, **options) as response:
                 return answer_of(self._url, response.status, await response.read())
-        except (aiohttp.ClientError, TimeoutError):
+        except aiohttp.ClientError, TimeoutError:
             raise Unanswered(self._url) from None

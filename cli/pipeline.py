@@ -44,7 +44,7 @@ def test(
     print(try_offer(_checked(file), source, target, context, task))
 
 
-def _checked(file: Path) -> "Pipeline":
+def _checked(file: Path) -> Pipeline:
     from domain.pipeline_check import InvalidPipeline, parse_pipeline
     from service import pipeline_file
 

@@ -178,7 +178,7 @@ class Dispatcher:
         handle, stage = self._client.get_workflow_handle(work.workflow_id), WorkflowUpdateStage.ACCEPTED
         try:
             await handle.start_update(ACCEPTED, work, wait_for_stage=stage, rpc_timeout=_UPDATE_TIMEOUT)
-        except (RPCError, RPCTimeoutOrCancelledError):
+        except RPCError, RPCTimeoutOrCancelledError:
             return False
         return True
 

@@ -21,7 +21,7 @@ log = structlog.get_logger()
 _SWEEP_SECONDS = 3600
 
 
-async def tell(database: Database, listener: Listener, destination: "Destination", console_url: str) -> None:
+async def tell(database: Database, listener: Listener, destination: Destination, console_url: str) -> None:
     from delivery.destinations import SECONDS
 
     queue = queues.to_people(destination.name)

@@ -24,7 +24,7 @@ class Refusal(Exception):
         self.problem = Problem(status_code=status_code, reason=reason, message=message, **details)
 
     @classmethod
-    def restored(cls, problem: Problem) -> "Refusal":
+    def restored(cls, problem: Problem) -> Refusal:
         return Refusal(problem.status_code, problem.reason, problem.message, **problem.model_extra or {})
 
 

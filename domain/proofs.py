@@ -32,16 +32,15 @@ class Proof(Wire):
 def sign(secret: str, workflow_id: str, signal: str, user_id: str, now: datetime, **more: object) -> str:
     import jwt
 
-    claims = {
+    claims: dict[str, object] = {
         "sub": user_id,
         "aud": workflow_id,
         "signal": signal,
         "jti": uuid4().hex,
         "exp": now + _LIFETIME,
     }
-    return jwt.encode(
-        claims | {name: value for name, value in more.items() if value is not None}, secret, _ALGORITHM
-    )
+    claims |= {name: value for name, value in more.items() if value is not None}
+    return jwt.encode(claims, jwt.Key.load(secret, _ALGORITHM))
 
 
 def read(secret: str, workflow_id: str, token: str) -> Proof | None:
@@ -51,13 +50,12 @@ def read(secret: str, workflow_id: str, token: str) -> Proof | None:
     try:
         claims = jwt.decode(
             token.strip(),
-            secret,
-            algorithms=[_ALGORITHM],
+            jwt.Key.load(secret, _ALGORITHM),
             audience=workflow_id,
             options={"verify_exp": False, "verify_nbf": False, "verify_iat": False},
         )
         return Proof.model_validate(claims)
-    except (jwt.PyJWTError, ValidationError):
+    except jwt.PyJWTError, ValidationError:
         return None
 
 

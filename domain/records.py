@@ -99,7 +99,7 @@ class Activation(_Record):
         return replace(new, agent=agent, task=task, scope=facts.pipeline.scope_of(agent))
 
     @classmethod
-    def of_handoff(cls, handoff: "HandoffRecord", by: Actor) -> Self:
+    def of_handoff(cls, handoff: HandoffRecord, by: Actor) -> Self:
         """Its id is derived, so that an accept made again after a restore does not start the agent twice."""
         agent = handoff.facts.pipeline.resolve(handoff.to_agent)
         new = cls.of_agent(handoff.facts, uuid5(handoff.id, "1"), agent, handoff.task, by)
@@ -116,7 +116,7 @@ class Activation(_Record):
         }
         return replace(new, attempt=self.attempt + 1, **kept)
 
-    def after(self, effects: Iterable["Effect"]) -> "Activation":
+    def after(self, effects: Iterable[Effect]) -> Activation:
         """Its workflow's latest."""
         own = (
             each for each in effects if isinstance(each, Activation) and each.workflow_id == self.workflow_id
@@ -176,7 +176,7 @@ class HandoffRecord(_Record):
     def needs_judging(self) -> bool:
         return not self.manual and self.verdict is None
 
-    def after(self, effects: Iterable["Effect"]) -> "HandoffRecord":
+    def after(self, effects: Iterable[Effect]) -> HandoffRecord:
         handoff, activation = self, self.activation
         for effect in effects:
             if isinstance(effect, HandoffRecord) and effect.id == self.id:

@@ -1,7 +1,7 @@
 """Records as callers, receivers of notifications and workflows see them."""
 
 from dataclasses import replace
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from domain import approvals, lifecycle, messages
 from domain.handoffs import (
@@ -17,8 +17,6 @@ from domain.handoffs import (
 )
 from domain.records import ENGINE_SAID, Activation, HandoffRecord, Work
 from domain.workflows import WorkflowState
-
-_W = TypeVar("_W", bound=Work)
 
 
 def _fields(record: HandoffRecord) -> dict[str, Any]:
@@ -59,13 +57,13 @@ def activation(record: Activation, output: Any) -> ActivationAnswer:
     return ActivationAnswer(**vars(record), session_id=record.facts.session_id, output=output)
 
 
-def _for_outsiders(work: _W) -> _W:
+def _for_outsiders[W: Work](work: W) -> W:
     """An engine's refusal may quote the context, so only those who may read that get its words."""
     latest = work.activation
     if latest is None or latest.last_error is None or latest.ending:
         return work
     latest = replace(latest, last_error=latest.last_error.partition(ENGINE_SAID)[0])
-    return cast(_W, latest if isinstance(work, Activation) else replace(work, activation=latest))
+    return cast(W, latest if isinstance(work, Activation) else replace(work, activation=latest))
 
 
 def notification(work: Work) -> dict[str, Any]:

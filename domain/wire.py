@@ -2,7 +2,7 @@
 
 import json
 import re
-from typing import Annotated, Any, Generic, TypeVar
+from typing import Annotated, Any
 
 from pydantic import (
     AfterValidator,
@@ -126,9 +126,7 @@ Seconds = Annotated[float, Field(gt=0, le=MAX_WAIT_SECONDS, strict=True)]
 
 USER_ID: TypeAdapter[str] = TypeAdapter(Identifier)
 
-Item = TypeVar("Item")
 
-
-class Page(Wire, Generic[Item]):
+class Page[Item](Wire):
     items: list[Item]
     next_cursor: str | None

@@ -25,7 +25,8 @@ async def engine_offers(temporal: Client, project_id: str, session_id: str) -> d
 
 async def back_end_accepts(temporal: Client, workflow_id: str, user_id: str, secret: str) -> dict:
     claims = {"sub": user_id, "aud": workflow_id, "signal": "accept"}
-    proof = jwt.encode(claims | {"jti": str(uuid4()), "exp": int(time.time()) + 86_400}, secret, "HS256")
+    claims |= {"jti": str(uuid4()), "exp": int(time.time()) + 86_400}
+    proof = jwt.encode(claims, jwt.Key.load(secret, "HS256"))
     workflow = temporal.get_workflow_handle(workflow_id)
     await workflow.signal("accept", {"proof": proof})
     return await asyncio.wait_for(workflow.result(), 30)

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 log = structlog.get_logger()
 
-_tracer: "Tracer | None" = None
+_tracer: Tracer | None = None
 
 
 @dataclass

@@ -47,7 +47,7 @@ def read(folder: Path) -> Manifest:
     """Also checks that every file is as it was written."""
     try:
         manifest = Manifest.model_validate_json((folder / MANIFEST).read_bytes())
-    except (FileNotFoundError, NotADirectoryError, ValidationError):
+    except FileNotFoundError, NotADirectoryError, ValidationError:
         raise Failure(f"{folder} is no complete backup: it has no valid {MANIFEST}.") from None
     expected = {folder / DUMP: manifest.database_sha256} | {
         folder / REPOSITORIES / str(project_id): sha256

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from datetime import timedelta
-from typing import TypeVar
 from uuid import UUID
 
 from domain import links
@@ -12,8 +11,6 @@ from operations.report import MOST_LISTED, Finding, count, duration, ok, problem
 from store import diagnosis, gauges
 from store.queues import STOPS
 from store.transaction import Tx
-
-T = TypeVar("T")
 
 _NEEDS_A_WORKER = "See Temporal and Workers above, then the workers' logs."
 
@@ -42,7 +39,7 @@ def handoffs(tx: Tx, console_url: str, stuck_after: timedelta) -> list[Finding]:
     ]
 
 
-def _each(found: diagnosis.Oldest[T], describe: Callable[[T, str], Finding]) -> list[Finding]:
+def _each[T](found: diagnosis.Oldest[T], describe: Callable[[T, str], Finding]) -> list[Finding]:
     oldest, total = found
     return shortened([describe(each, duration(age)) for each, age in oldest], total)
 

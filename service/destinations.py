@@ -14,7 +14,7 @@ def is_set(variable: str) -> bool:
     return bool(os.environ.get(variable, "").strip())
 
 
-def load(variable: str) -> "Destination":
+def load(variable: str) -> Destination:
     if not is_set(variable):
         raise Failure(f"{variable} is not set. The pipeline's [[notify]] takes an Apprise URL from it.")
     try:
@@ -31,5 +31,5 @@ def load(variable: str) -> "Destination":
         raise Failure(f"{variable} {cause}.") from None
 
 
-def load_all(pipeline: Pipeline) -> "list[Destination]":
+def load_all(pipeline: Pipeline) -> list[Destination]:
     return list(map(load, pipeline.destinations))

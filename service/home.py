@@ -30,7 +30,7 @@ _RUNNING_NAMES = _RUNNING_PATHS | {
 _MADE_AT_FIRST_START = ("service_token", "jwt_secret", "signal_secret", "postgres_password")
 
 
-def load_settings() -> "Settings":
+def load_settings() -> Settings:
     """The environment, with the home's values for whatever it leaves unset."""
     from service.settings import from_environment
 
@@ -66,14 +66,14 @@ def _kept_in(home: Path) -> dict[str, Any]:
     return _read(home / _SECRETS) | _read(home / _RUNNING)
 
 
-def completed(settings: "Settings", defaults: dict[str, Any]) -> "Settings":
+def completed(settings: Settings, defaults: dict[str, Any]) -> Settings:
     unset = type(settings).model_fields.keys() - settings.model_fields_set
     if settings.jwks_url:
         unset -= {"jwt_secret"}
     return settings.model_copy(update={name: value for name, value in defaults.items() if name in unset})
 
 
-def admins(settings: "Settings") -> frozenset[str] | None:
+def admins(settings: Settings) -> frozenset[str] | None:
     """Who may create a workspace. None is anyone: only the operator has the home's secret."""
     if settings.jwt_secret and settings.jwt_secret == _read(settings.home / _SECRETS).get("jwt_secret"):
         return None
@@ -121,7 +121,7 @@ def ensure_secrets(home: Path) -> dict[str, Any]:
     return kept | missing
 
 
-def note_running(settings: "Settings") -> None:
+def note_running(settings: Settings) -> None:
     """So that other commands on this home find the parts with no setting of their own."""
     parts = settings.model_dump(mode="json", include=_RUNNING_NAMES, exclude_none=True)
     # Unlike a demo engine's address, this one is worth keeping for the next start.
@@ -131,7 +131,7 @@ def note_running(settings: "Settings") -> None:
 def _read(path: Path) -> dict[str, Any]:
     try:
         values: dict[str, Any] = json.loads(path.read_bytes())
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         return {}
     except ValueError as error:
         raise Failure(f"{path} is not valid JSON: {error}.") from None

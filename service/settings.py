@@ -4,7 +4,7 @@ import base64
 import re
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
 from platformdirs import user_data_path
@@ -13,8 +13,6 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from domain.errors import explain
 from service.failure import Failure
-
-T = TypeVar("T")
 
 
 def _http_url(value: str) -> str:
@@ -196,7 +194,7 @@ class Settings(BaseSettings):
         return value
 
 
-def checked(argument: str, kind: TypeAdapter[T], typed: str) -> T:
+def checked[T](argument: str, kind: TypeAdapter[T], typed: str) -> T:
     try:
         return kind.validate_python(typed)
     except ValidationError as error:

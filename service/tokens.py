@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from service.settings import Settings
 
 
-def user_tokens(settings: "Settings") -> "UserTokens":
+def user_tokens(settings: Settings) -> UserTokens:
     from api.credentials import UserTokens
 
     return UserTokens(
@@ -27,7 +27,7 @@ def user_tokens(settings: "Settings") -> "UserTokens":
     )
 
 
-def issue(settings: "Settings", user_id: str, seconds: int) -> str:
+def issue(settings: Settings, user_id: str, seconds: int) -> str:
     if settings.jwks_url:
         raise Failure("HANDOFF_JWKS_URL is set, so tokens come from your identity provider.")
     return user_tokens(settings).issue(user_id, seconds)
@@ -40,7 +40,7 @@ def issue_at_a_glance(user_id: str, seconds: int) -> str:
     return mint(found["jwt_secret"], user_id, seconds, found.get("jwt_issuer"), found.get("jwt_audience"))
 
 
-def login_link(settings: "Settings", user_id: str, seconds: int) -> str:
+def login_link(settings: Settings, user_id: str, seconds: int) -> str:
     """The token is in the fragment, which browsers do not send: no log holds it, and no GET spends it."""
     if settings.jwks_url and not settings.login_secret:
         raise Failure("With HANDOFF_JWKS_URL, sign-in links need HANDOFF_LOGIN_SECRET, here and on the API.")

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from contextlib import AsyncExitStack
 from functools import partial
-from typing import Concatenate, ParamSpec, TypeVar
+from typing import Concatenate
 
 import psycopg
 from psycopg.errors import DiskFull, LockNotAvailable
@@ -19,9 +19,6 @@ from store.connecting import ConnectionLost, Pool
 from store.locks import Lines, LockBusy, Waiter
 from store.schema import deployment
 from store.transaction import Tx
-
-P = ParamSpec("P")
-T = TypeVar("T")
 
 # No commit begins after the first. The caller waits until the second, for one that has begun.
 _WORK_SECONDS, PATIENCE_SECONDS = 4, 4.5
@@ -74,14 +71,20 @@ class Database:
         self._schema_in_doubt = False
         self._full_until = 0.0
 
-    async def write(self, work: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+    async def write[**P, T](
+        self, work: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs
+    ) -> T:
         return await self._run(lambda tx: work(tx, *args, **kwargs), writes=True)
 
-    async def finish(self, work: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+    async def finish[**P, T](
+        self, work: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs
+    ) -> T:
         """A write that records an effect. It does not queue behind the project's new requests."""
         return await self._run(lambda tx: work(tx, *args, **kwargs), writes=True, finishes=True)
 
-    async def read(self, work: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+    async def read[**P, T](
+        self, work: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs
+    ) -> T:
         return await self._run(lambda tx: work(tx, *args, **kwargs), writes=False)
 
     async def require_schema(self) -> None:
@@ -98,7 +101,7 @@ class Database:
     def close(self) -> None:
         self._pool.empty()
 
-    async def _run(self, work: Callable[[Tx], T], *, writes: bool, finishes: bool = False) -> T:
+    async def _run[T](self, work: Callable[[Tx], T], *, writes: bool, finishes: bool = False) -> T:
         try:
             waiter = Waiter(self._lines, time.monotonic() + _WORK_SECONDS, finishes)
             tx, result = await self._in_turn(partial(self._transact, work, waiter, writes), waiter)
@@ -120,7 +123,7 @@ class Database:
             self._full_until = time.monotonic() + _FULL_FOR_SECONDS
         return DatabaseUnavailable(_CAUSES.get(getattr(error, "sqlstate", None)))
 
-    async def _in_turn(self, attempt: Callable[[], T], waiter: Waiter) -> T:
+    async def _in_turn[T](self, attempt: Callable[[], T], waiter: Waiter) -> T:
         """Work that finds a lock busy waits here, where it holds no connection, and runs again.
 
         Its time counts from when its line last moved. Where that stands still, those ahead give up first.
@@ -152,7 +155,7 @@ class Database:
                 pause = min(pause * 2, _LONGEST_PAUSE_SECONDS)
             raise DatabaseUnavailable(_BUSY)
 
-    def _transact(
+    def _transact[T](
         self, work: Callable[[Tx], T], waiter: Waiter, writes: bool, *, may_reconnect: bool = True
     ) -> tuple[Tx, T]:
         try:

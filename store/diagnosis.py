@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from datetime import timedelta
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 from uuid import UUID
 
 from sqlalchemy import ColumnElement, Select, Text, case, cast, exists, func, select, text
@@ -12,9 +12,8 @@ from domain.records import Activation, HandoffRecord
 from store import activations, handoffs, schema
 from store.transaction import Row, Tx
 
-T = TypeVar("T")
 # The oldest few, each with its age, and how many there are in all.
-Oldest = tuple[list[tuple[T, timedelta]], int]
+type Oldest[T] = tuple[list[tuple[T, timedelta]], int]
 
 _a, _h, _r = schema.activations.c, schema.handoffs.c, schema.project_repositories.c
 
@@ -47,7 +46,7 @@ class LocalRepository(NamedTuple):
     url: str
 
 
-def _oldest(
+def _oldest[T](
     tx: Tx,
     query: Select[*tuple[Any, ...]],
     since: ColumnElement[Any],

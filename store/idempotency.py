@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from hashlib import sha256
-from typing import Any, TypeVar
+from typing import Any
 from uuid import NAMESPACE_URL, UUID, uuid5
 
 from pydantic import BaseModel
@@ -13,8 +13,6 @@ from domain.errors import Refusal
 from domain.wire import canonical_json
 from store.schema import idempotency_keys
 from store.transaction import Tx
-
-M = TypeVar("M", bound=BaseModel)
 
 _EARLIER = select(idempotency_keys).where(
     idempotency_keys.c.scope == bindparam("scope"), idempotency_keys.c.key == bindparam("key")
@@ -32,7 +30,7 @@ class Keyed:
     session_id: UUID | None
 
 
-def once(tx: Tx, request: Keyed | None, result_type: type[M], work: Callable[[Tx], M]) -> M:
+def once[M: BaseModel](tx: Tx, request: Keyed | None, result_type: type[M], work: Callable[[Tx], M]) -> M:
     if request is None:
         return work(tx)
     tx.lock_request(uuid5(NAMESPACE_URL, f"{request.scope} {request.key}"))

@@ -3,15 +3,12 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from typing import Any, TypeVar
+from typing import Any
 
 from sqlalchemy import ColumnElement, Select, Text, cast, func, select, true, tuple_
 
 from domain.wire import MAX_BIGINT, Page
 from store.transaction import Row, Tx
-
-T = TypeVar("T")
-
 
 _EPOCH, _TICK = datetime.fromtimestamp(0, UTC), timedelta(microseconds=1)
 _KEYS = 10**15
@@ -53,7 +50,7 @@ class Order:
         return str(ticks * _KEYS + getattr(row, self.key.name))
 
 
-def page(
+def page[T](
     tx: Tx,
     query: Select[*tuple[Any, ...]],
     key: ColumnElement[int] | Order,

@@ -4,9 +4,7 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from queue import SimpleQueue
 from threading import Thread
-from typing import Any, TypeVar
-
-T = TypeVar("T")
+from typing import Any
 
 
 class Threads:
@@ -16,7 +14,7 @@ class Threads:
         for _ in range(size):
             Thread(target=self._serve, name=name, daemon=True).start()
 
-    def submit(self, call: Callable[[], T]) -> Future[T]:
+    def submit[T](self, call: Callable[[], T]) -> Future[T]:
         future: Future[T] = Future()
         self._calls.put((future, call))
         return future
@@ -31,7 +29,7 @@ class Threads:
             del given  # An idle thread keeps no result in memory.
 
 
-def _settle(future: Future[T], call: Callable[[], T]) -> None:
+def _settle[T](future: Future[T], call: Callable[[], T]) -> None:
     if future.set_running_or_notify_cancel():
         try:
             future.set_result(call())

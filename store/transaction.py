@@ -57,6 +57,7 @@ _REQUEST, _PROJECT, _ROLES = map(
     _Lock,
     _lock_statements(func.pg_advisory_xact_lock, func.pg_advisory_xact_lock_shared),
     _lock_statements(func.pg_try_advisory_xact_lock, func.pg_try_advisory_xact_lock_shared),
+    strict=True,
 )
 
 

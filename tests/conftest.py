@@ -20,7 +20,6 @@ _SLOW = (
 def pytest_collection_modifyitems(items):
     """Files of slow tests go first, so that no worker begins one while the others finish."""
     items.sort(key=lambda item: not item.nodeid.removeprefix("tests/").startswith(_SLOW))
-    gc.freeze()
 
 
 @pytest.fixture(scope="session")

@@ -31,7 +31,7 @@ class LenientConverter(CompositePayloadConverter):
     def _whatever_it_is(self, payload: Payload) -> Any:
         try:
             return super().from_payloads([payload])[0]
-        except (KeyError, RuntimeError, ValueError):
+        except KeyError, RuntimeError, ValueError:
             return _with_whole_characters(payload)
 
 
@@ -43,7 +43,7 @@ def _with_whole_characters(payload: Payload) -> Any:
             name: bounded_json(sent[name]) for name in ("context", "output", "note") if name in sent
         }
         return from_json(to_json(mended))
-    except (ValueError, TypeError, RecursionError):
+    except ValueError, TypeError, RecursionError:
         return UNDECODABLE
 
 

@@ -1,7 +1,6 @@
 """The list of projects, and what the pages about a project's team show."""
 
 import unicodedata
-from typing import Generic
 from uuid import UUID
 
 from pydantic import Field
@@ -9,7 +8,7 @@ from pydantic import Field
 from api.access import Member
 from domain.projects import Project
 from domain.roles import Role, effective_role, role_over_members
-from domain.wire import Item, Page, Title, Wire
+from domain.wire import Page, Title, Wire
 from store import projects
 from store.console import places, project
 from store.transaction import Tx
@@ -19,7 +18,7 @@ _PAGE = 25
 _MOST_CHOICES = 50
 
 
-class Turned(Page[Item], Generic[Item]):
+class Turned[Item](Page[Item]):
     # Empty where the page before is the first, and None on the first.
     previous_cursor: str | None
 

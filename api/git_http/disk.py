@@ -6,14 +6,11 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
-from typing import TypeVar
 
 from api.git_folders import Unfit, git_dir_of, inside
 from api.git_http.refusals import Unavailable
 from store.disk import sync
 from store.threads import Threads
-
-T = TypeVar("T")
 
 _SECONDS = 30
 
@@ -24,7 +21,7 @@ def _threads(name: str) -> Threads:
     return Threads(4, name)
 
 
-async def _in_time(threads: str, work: Callable[[], T]) -> T:
+async def _in_time[T](threads: str, work: Callable[[], T]) -> T:
     try:
         return await asyncio.wait_for(asyncio.wrap_future(_threads(threads).submit(work)), _SECONDS)
     except OSError as error:

@@ -28,7 +28,7 @@ class AgentStart(Wire):
     activation_id: UUID
 
     @classmethod
-    def of(cls, started: Activation) -> "AgentStart":
+    def of(cls, started: Activation) -> AgentStart:
         return cls(
             agent=started.agent,
             status=started.stage,

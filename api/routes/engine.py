@@ -1,7 +1,7 @@
 """The engine's routes."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 from uuid import UUID, uuid4
 
 from fastapi import APIRouter
@@ -27,8 +27,6 @@ from store import backlog, events, repositories, sessions
 from store.transaction import Tx
 
 router = APIRouter(prefix="/internal/sessions/{sessionId}", tags=["engine"])
-
-T = TypeVar("T")
 
 
 class Withdrawal(EngineRequest):
@@ -164,7 +162,7 @@ async def read_repository(
     return await _read(engine, named, session_id, repositories.get)
 
 
-async def _read(
+async def _read[T](
     engine: EngineCaller, named: UUID | None, session_id: UUID, read: Callable[[Tx, UUID], T]
 ) -> T:
     def in_session(tx: Tx) -> T:

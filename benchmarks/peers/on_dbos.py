@@ -2,7 +2,6 @@
 
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
-from typing import ParamSpec, TypeVar
 
 from dbos import DBOS, SetWorkflowID
 from fastapi import APIRouter
@@ -13,13 +12,10 @@ from domain.handoffs import Handoff, OfferAnswer, Stage, Status
 from domain.offers import Offer
 from service.settings import Settings
 
-P = ParamSpec("P")
-T = TypeVar("T")
-
 _A_WEEK = 7 * 24 * 3600
 
 
-def _step(method: Callable[P, Awaitable[T]]) -> Callable[P, Awaitable[T]]:
+def _step[**P, T](method: Callable[P, Awaitable[T]]) -> Callable[P, Awaitable[T]]:
     @DBOS.step(name=method.__name__, retries_allowed=True)
     async def step(*args: P.args, **kwargs: P.kwargs) -> T:
         return await method(*args, **kwargs)

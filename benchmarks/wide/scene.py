@@ -19,7 +19,7 @@ class Size(NamedTuple):
     events: int
     projects: int
 
-    def scaled(self, percent: int) -> "Size":
+    def scaled(self, percent: int) -> Size:
         return Size(*(max(1, each * percent // 100) for each in self))
 
     def describe(self) -> str:

@@ -38,7 +38,7 @@ def _unpacked(value: Any) -> Any:
     try:
         # Not strict, because models put real line breaks into its strings.
         return json.loads(mended(value), strict=False, parse_constant=_not_json)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return value
 
 

@@ -6,7 +6,6 @@ import os
 import secrets
 import shlex
 from pathlib import Path
-from typing import TypeVar
 from uuid import UUID
 
 from pydantic import TypeAdapter
@@ -24,8 +23,6 @@ from service.settings import Settings, checked, from_environment
 from store import engine_keys, projects, version
 from store.paging import Window
 from store.transaction import Tx
-
-T = TypeVar("T", Workspace, Project)
 
 PIPELINE, FOR_YOU, FOR_THE_ENGINE = Path("pipeline.toml"), Path("handoff.env"), Path("engine.env")
 _ENGINE_URL = "http://127.0.0.1:4000"
@@ -105,11 +102,11 @@ def _new_key(
 def _login_name() -> str:
     try:
         return getpass.getuser()
-    except (KeyError, OSError):
+    except KeyError, OSError:
         raise Failure("This account has no login name. Name the owner with --user.") from None
 
 
-def _named(known: list[T], name: str) -> T | None:
+def _named[T: (Workspace, Project)](known: list[T], name: str) -> T | None:
     same = [each for each in known if each.name == name]
     if len(same) > 1:
         raise Failure(

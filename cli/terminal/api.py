@@ -59,7 +59,7 @@ class Api:
         try:
             with self._opener.open(request, timeout=_SECONDS) as response:
                 return answer_of(self._url, response.status, response.read())
-        except (OSError, http.client.HTTPException, UnicodeError):
+        except OSError, http.client.HTTPException, UnicodeError:
             raise Unanswered(self._url) from None
 
 

@@ -23,11 +23,11 @@ def whole_id(typed: str | None) -> str | None:
         return None
 
 
-def workspace(api: "Api", typed: str | None) -> Json:
+def workspace(api: Api, typed: str | None) -> Json:
     return _one("workspace", api.items("/workspaces"), typed)
 
 
-def project(api: "Api", typed: str | None) -> Json:
+def project(api: Api, typed: str | None) -> Json:
     """With none typed, that of HANDOFF_PROJECT_ID, or else the only one."""
     if typed is None:
         typed = os.environ.get("HANDOFF_PROJECT_ID", "").strip() or None
@@ -39,7 +39,7 @@ def project(api: "Api", typed: str | None) -> Json:
     return _by_id(api, "/projects", typed) or _one("project", api.items("/projects"), typed, places)
 
 
-def session(api: "Api", project_id: str, typed: str | None, *, only_open: bool = False) -> Json:
+def session(api: Api, project_id: str, typed: str | None, *, only_open: bool = False) -> Json:
     path = f"/projects/{project_id}/sessions"
     if found := _by_id(api, path, typed):
         return found
@@ -47,15 +47,15 @@ def session(api: "Api", project_id: str, typed: str | None, *, only_open: bool =
     return _one("open session" if only_open else "session", sessions, typed)
 
 
-def key(api: "Api", project_id: str, typed: str) -> Json:
+def key(api: Api, project_id: str, typed: str) -> Json:
     return _one("key", api.items(f"/projects/{project_id}/engine-keys"), typed)
 
 
-def names_of(api: "Api", path: str) -> dict[str, str]:
+def names_of(api: Api, path: str) -> dict[str, str]:
     return {each["id"]: each["name"] for each in api.items(path)}
 
 
-def _by_id(api: "Api", path: str, typed: str | None) -> Json | None:
+def _by_id(api: Api, path: str, typed: str | None) -> Json | None:
     try:
         found: Json | None = api.get(f"{path}/{id}") if (id := whole_id(typed)) else None
     except Refused as refusal:

@@ -26,7 +26,7 @@ def group(parent: typer.Typer, name: str, help: str) -> typer.Typer:
     return made
 
 
-def connected() -> AbstractContextManager["Api"]:
+def connected() -> AbstractContextManager[Api]:
     """Imported here, so that the commands which call nothing do not load the client."""
     from cli.terminal import api
 

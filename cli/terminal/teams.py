@@ -136,7 +136,7 @@ def remove_member(
     _done(held, as_json, f"Removed {user} from {place}.{rest}")
 
 
-def _members_of(api: "Api", workspace: str | None, project: str | None) -> tuple[str, str]:
+def _members_of(api: Api, workspace: str | None, project: str | None) -> tuple[str, str]:
     if project is None:
         found = naming.workspace(api, workspace)
         return f"/workspaces/{found['id']}/members", f"the workspace {found['name']}"

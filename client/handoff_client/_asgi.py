@@ -30,7 +30,7 @@ async def read_object(receive: Receive) -> dict[str, Any]:
         more = part.get("more_body", False)
     try:
         fields = json.loads(body)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         fields = None
     if not isinstance(fields, dict):
         raise Rejection(400, "The body must be a JSON object.")

@@ -2,17 +2,14 @@
 
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from functools import wraps
-from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
-
-P = ParamSpec("P")
-T = TypeVar("T")
+from typing import Any, Concatenate
 
 
-class Blocking(Generic[T]):
+class Blocking[T]:
     _twin: T
 
 
-def finish(work: Awaitable[T]) -> T:
+def finish[T](work: Awaitable[T]) -> T:
     try:
         next(work.__await__())
     except StopIteration as done:
@@ -21,7 +18,7 @@ def finish(work: Awaitable[T]) -> T:
     raise RuntimeError("A blocking call was suspended.")
 
 
-def blocking(method: Callable[Concatenate[Any, P], Awaitable[T]]) -> Callable[Concatenate[Any, P], T]:
+def blocking[**P, T](method: Callable[Concatenate[Any, P], Awaitable[T]]) -> Callable[Concatenate[Any, P], T]:
     @wraps(method)
     def call(self: Blocking[Any], /, *args: P.args, **kwargs: P.kwargs) -> T:
         return finish(method(self._twin, *args, **kwargs))
@@ -29,7 +26,7 @@ def blocking(method: Callable[Concatenate[Any, P], Awaitable[T]]) -> Callable[Co
     return call
 
 
-def iterating(
+def iterating[**P, T](
     method: Callable[Concatenate[Any, P], AsyncIterator[T]],
 ) -> Callable[Concatenate[Any, P], Iterator[T]]:
     @wraps(method)

@@ -10,7 +10,7 @@ from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import timedelta
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 from urllib.parse import quote, unquote
 from uuid import UUID, uuid4
 
@@ -25,7 +25,6 @@ log = logging.getLogger("handoff_client")
 
 Id = str | UUID
 Duration = float | timedelta
-M = TypeVar("M", bound=Model)
 
 MAX_REQUEST_BYTES = 2 * 1024 * 1024
 _LONGEST_PAUSE, _LONGEST_RETRY_AFTER = 5, 60
@@ -151,7 +150,7 @@ class Api:
         headers = {"Content-Type": "application/json", **(headers or {})}
         return await self._call("POST", path, headers, self.timeout, content=encode(fields or {}))
 
-    async def pages(
+    async def pages[M: Model](
         self, kind: type[M], path: str, query: Mapping[str, Any], cursor: str = "cursor"
     ) -> AsyncIterator[M]:
         query = {"limit": 200, **query}

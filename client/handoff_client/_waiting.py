@@ -3,20 +3,19 @@
 import math
 import time
 from collections.abc import Mapping
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 from handoff_client._http import Api, Duration, pauses, seconds
 from handoff_client.errors import NotCompleted, WaitTimeout
 from handoff_client.models import HandoffDetail
 
 Until = Literal["decided", "completed"]
-H = TypeVar("H", bound=HandoffDetail)
 
 # Shorter than the minute after which proxies cut off a silent request.
 _HELD_SECONDS = 25
 
 
-async def wait(
+async def wait[H: HandoffDetail](
     api: Api, kind: type[H], path: str, query: Mapping[str, Any], until: Until, timeout: Duration | None
 ) -> H:
     deadline, upcoming = time.monotonic() + (math.inf if timeout is None else seconds(timeout)), pauses()

@@ -198,7 +198,7 @@ class Session(Blocking[AsyncSession]):
     def __repr__(self) -> str:
         return repr(self._twin).removeprefix("Async")
 
-    def as_agent(self, agent: str, activation_id: Id | None = None) -> "Session":
+    def as_agent(self, agent: str, activation_id: Id | None = None) -> Session:
         """The same session, with this agent as the maker of its offers, events and reports."""
         return Session(self._twin.as_agent(agent, activation_id))
 

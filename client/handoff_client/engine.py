@@ -9,7 +9,7 @@ from collections import OrderedDict
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar, overload
+from typing import Any, overload
 
 from pydantic import ValidationError
 
@@ -20,8 +20,6 @@ from handoff_client._running import SHUT_DOWN, Call, Function, Reporter, is_asyn
 from handoff_client.client import AsyncClient, AsyncSession, Client, Session
 from handoff_client.errors import ConfigurationError, InvalidInput, Refused, Unavailable
 from handoff_client.turns import AsyncTurn, Execution, Start, Turn
-
-F = TypeVar("F", bound=Function)
 
 # By its end, so that the app can be mounted under any prefix.
 _ROUTE = re.compile(r"/internal/sessions/([^/]+)/(agent/start|agent/stop|execution/start)$")
@@ -83,10 +81,10 @@ class Engine:
         self._reachable_projects: set[str] = set()
 
     @overload
-    def agent(self, function: F, /) -> F: ...
+    def agent[F: Function](self, function: F, /) -> F: ...
 
     @overload
-    def agent(self, name: str, /, *more: str) -> Callable[[F], F]: ...
+    def agent[F: Function](self, name: str, /, *more: str) -> Callable[[F], F]: ...
 
     def agent(self, first: Function | str, /, *more: str) -> Any:
         """Registers a function for the agent whose id is its name, or for those named: `@engine.agent("qa")`.
@@ -96,7 +94,7 @@ class Engine:
         if not isinstance(first, str):
             return self.agent(first.__name__)(first)
 
-        def register(function: F) -> F:
+        def register[F: Function](function: F) -> F:
             for name in map(_folded, (first, *more)):
                 if self._agents.setdefault(name, function) is not function:
                     raise ConfigurationError(f"The agent {name} has a function already.")
@@ -104,7 +102,7 @@ class Engine:
 
         return register
 
-    def execution(self, function: F) -> F:
+    def execution[F: Function](self, function: F) -> F:
         """Registers the function that gets an `Execution` when a person activates a project's execution."""
         self._execution = function
         return function

@@ -29,7 +29,7 @@ class Unavailable(HandoffError):
 
 
 class _AboutHandoff(HandoffError):
-    def __init__(self, message: str, handoff: "HandoffDetail") -> None:
+    def __init__(self, message: str, handoff: HandoffDetail) -> None:
         super().__init__(message, handoff)
         self.handoff = handoff
 
@@ -49,7 +49,7 @@ class InvalidWebhook(HandoffError):
 class Refused(HandoffError):
     """Handoff turned the request down, and would again. `details` has the answer's other fields."""
 
-    _by_cause: ClassVar[dict[str | int, type["Refused"]]] = {}
+    _by_cause: ClassVar[dict[str | int, type[Refused]]] = {}
 
     def __init__(
         self, message: str, reason: str, status_code: int, details: dict[str, Any] | None = None
@@ -62,7 +62,7 @@ class Refused(HandoffError):
         cls._by_cause.update(dict.fromkeys(of, cls))
 
     @classmethod
-    def from_answer(cls, status_code: int, problem: dict[str, Any]) -> "Refused":
+    def from_answer(cls, status_code: int, problem: dict[str, Any]) -> Refused:
         reason = _glossary.code(problem["reason"])
         details = {key: problem[key] for key in problem.keys() - {"statusCode", "reason", "message"}}
         kind = cls._by_cause.get(reason) or cls._by_cause.get(status_code, Refused)
@@ -73,7 +73,7 @@ class InvalidInput(Refused, of=(400, 422)):
     """Also raised, with nothing sent, for what cannot be put into a request."""
 
     @classmethod
-    def at(cls, field: str, cause: str) -> "InvalidInput":
+    def at(cls, field: str, cause: str) -> InvalidInput:
         return cls(f"{field}: {cause}", "invalid_input", 400, {"field": field})
 
     @property

@@ -96,7 +96,7 @@ class Temporal(Server):
             await namespace.identity(
                 await Client.connect(self.address, namespace=self._namespace, retry_config=quickly)
             )
-        except (OSError, RPCError, RuntimeError):
+        except OSError, RPCError, RuntimeError:
             return False
         self._started_once.touch()
         return True

@@ -72,7 +72,7 @@ async def _forward(
         ) as answer:
             body = await answer.read()
             return web.Response(status=answer.status, headers=_end_to_end(answer.headers), body=body)
-    except (aiohttp.ClientError, TimeoutError):
+    except aiohttp.ClientError, TimeoutError:
         return web.Response(status=502, text="The Temporal UI does not answer. Try again in a moment.")
 
 

@@ -57,7 +57,7 @@ def issuer(key, project):
             self.rfile.read(int(self.headers["Content-Length"]))
             now, who = int(time.time()), {"sub": project.owner, "email": "owner@handoff.invalid"}
             claims = who | {"iss": url, "aud": [CLIENT], "iat": now, "exp": now + 600}
-            id_token = jwt.encode(claims, key, "RS256", {"kid": "1"})
+            id_token = jwt.encode(claims, jwt.Key.load(key, "RS256"), headers={"kid": "1"})
             self.answer({"id_token": id_token, "access_token": "opaque", "token_type": "Bearer"})
 
         def answer(self, body, status=200, **headers):

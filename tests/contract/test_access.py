@@ -9,7 +9,7 @@ from uuid import uuid4
 import jwt
 import pytest
 from cryptography.hazmat.primitives.asymmetric import rsa
-from fastapi.routing import APIRoute, iter_route_contexts
+from fastapi.routing import iter_route_contexts
 
 from api.app import create_app
 from api.openapi import guarded_routes
@@ -21,6 +21,7 @@ ROUTES = [
     (method, route.path_format, guards)
     for route, guards in guarded_routes(APP)
     for method in sorted(route.methods)
+    if guards
 ]
 ROLES = ["viewer", "developer", "maintainer", "owner"]
 
@@ -94,9 +95,8 @@ def status(stack, method, url, headers, **options):
 
 
 def test_nothing_but_the_openapi_document_is_served_outside_a_guard():
-    unguarded = [
-        each.path for each in iter_route_contexts(APP.routes) if not isinstance(each.original_route, APIRoute)
-    ]
+    guarded = [route.original_route for route, guards in guarded_routes(APP) if guards]
+    unguarded = [each.path for each in iter_route_contexts(APP.routes) if each.original_route not in guarded]
     assert unguarded == ["/openapi.json"]
 
 
@@ -205,7 +205,7 @@ def test_anyone_creates_a_workspace_only_under_the_secret_that_up_made(deploy):
     made = json.loads((deployment.settings["home"] / "secrets.json").read_text())["jwt_secret"]
 
     def create(process, secret):
-        token = jwt.encode({"sub": "ann", "exp": int(time.time()) + 60}, secret)
+        token = jwt.encode({"sub": "ann", "exp": int(time.time()) + 60}, jwt.Key.from_secret(secret))
         headers = {"Authorization": f"Bearer {token}"}
         return deployment.http.post(f"{process.url}/workspaces", json={"name": "x"}, headers=headers)
 
@@ -216,15 +216,15 @@ def test_anyone_creates_a_workspace_only_under_the_secret_that_up_made(deploy):
 
 
 def test_a_token_needs_the_secret_the_algorithm_a_subject_and_an_expiry(stack):
-    secret, later = stack.settings["jwt_secret"], int(time.time()) + 60
+    secret, later = jwt.Key.from_secret(stack.settings["jwt_secret"]), int(time.time()) + 60
     for token in (
         jwt.encode({"sub": "a"}, secret),
         jwt.encode({"exp": later}, secret),
         jwt.encode({"sub": "a", "exp": later - 120}, secret),
         jwt.encode({"sub": "a\x00", "exp": later}, secret),
         jwt.encode({"sub": "a", "exp": later, "aud": "another-app"}, secret),
-        jwt.encode({"sub": "a", "exp": later}, "x" * 32),
-        jwt.encode({"sub": "a", "exp": later}, secret, "HS512"),
+        jwt.encode({"sub": "a", "exp": later}, jwt.Key.from_secret("x" * 32)),
+        jwt.encode({"sub": "a", "exp": later}, jwt.Key.from_secret(stack.settings["jwt_secret"], "HS512")),
         jwt.encode({"sub": "a", "exp": later}, None, "none"),
         "nonsense",
     ):
@@ -261,7 +261,7 @@ def test_an_identity_providers_keys_a_custom_header_and_another_origin_are_setti
 
         def answer(signing_key=key, algorithm="RS256", kid="1", route="GET /agents", **claims):
             claims = {"sub": "a", "exp": int(time.time()) + 60, "iss": "issuer", "aud": "handoff"} | claims
-            token = jwt.encode(claims, signing_key, algorithm, {"kid": kid})
+            token = jwt.encode(claims, jwt.Key.load(signing_key, algorithm), headers={"kid": kid})
             headers = {"Authorization": f"Bearer {token}"}
             return deployment.http.request(*route.split(), json={"name": "x"}, headers=headers).status_code
 

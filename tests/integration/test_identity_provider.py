@@ -27,7 +27,9 @@ def published(*kids):
 
 def token(kid="old", headers=None, **claims):
     claims = {"sub": "ann", "exp": time.time() + 600, "iss": "provider", "aud": ["handoff"]} | claims
-    return jwt.encode(claims, KEYS[kid], "ES256", {"kid": kid} if headers is None else headers)
+    return jwt.encode(
+        claims, jwt.Key.load(KEYS[kid], "ES256"), headers={"kid": kid} if headers is None else headers
+    )
 
 
 @pytest.fixture

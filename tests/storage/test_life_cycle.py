@@ -6,6 +6,8 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from uuid import uuid4
 
+import pytest
+import uvloop
 from hypothesis import seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
@@ -327,10 +329,11 @@ class LifeCycle(RuleBasedStateMachine):
 SEEN = Counter()
 
 
+@pytest.mark.timeout(600)  # Some 10,000 transactions, beside three other workers.
 def test_any_life_of_a_handoff_follows_the_contract(deploy):
     database = Database(deploy().settings["database_url"], pipeline_file.load(None))
     everything = {*Status, *Stage, "automatically", "by signal"} - {Status.ACCEPTED}
-    with asyncio.Runner() as runner:
+    with asyncio.Runner(loop_factory=uvloop.new_event_loop) as runner:
         # What a seed gives changes with the source, so further ones run until each state has been reached.
         for number in range(5):
             run_state_machine_as_test(

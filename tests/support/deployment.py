@@ -125,7 +125,7 @@ class Deployment:
 
     def token(self, user, **claims):
         claims = {"sub": user, "exp": int(time.time()) + 3600} | claims
-        return jwt.encode(claims, self.settings["jwt_secret"], "HS256")
+        return jwt.encode(claims, jwt.Key.from_secret(self.settings["jwt_secret"]))
 
     def as_user(self, user):
         return {"Authorization": f"Bearer {self.token(user)}"}

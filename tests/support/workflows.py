@@ -23,7 +23,7 @@ def proof(project, workflow_id, signal, user, **more):
         "exp": time.time() + 3600,
     }
     claims = {name: value for name, value in (claims | more).items() if value is not None}
-    return jwt.encode(claims, project.deployment.settings["signal_secret"], "HS256")
+    return jwt.encode(claims, jwt.Key.from_secret(project.deployment.settings["signal_secret"]))
 
 
 class Workflow:
@@ -92,7 +92,7 @@ class Workflow:
     def status(self):
         try:
             return self.describe().status.name
-        except (RPCError, RuntimeError):
+        except RPCError, RuntimeError:
             return None
 
     def history(self):

@@ -116,7 +116,9 @@ class Installation:
         eventually(lambda: not any(map(_is_alive, self._servers)))
 
     def request(self, method, path, body=None, headers=None):
-        token = jwt.encode({"sub": OWNER, "exp": int(time.time()) + 600}, self._secrets["jwt_secret"])
+        token = jwt.encode(
+            {"sub": OWNER, "exp": int(time.time()) + 600}, jwt.Key.from_secret(self._secrets["jwt_secret"])
+        )
         return self._http.request(
             method, path, json=body, headers=ASYNC | {"Authorization": f"Bearer {token}"} | (headers or {})
         )
