@@ -1,7 +1,7 @@
 """Tells the engine to start, and records its answer.
 
-The first attempt is a local activity, which spares a trip through Temporal but must be short. A call that
-takes longer goes on, and the ordinary activity that follows joins it. Until then the call is held in
+A call outlives the activity that begins it. The first is a local one, which must be short, and Temporal ends
+an ordinary one whose heartbeat is late. The next attempt joins the call. A slow call is also held in
 Postgres, so that an attempt on another worker does not make it again.
 """
 
@@ -16,6 +16,7 @@ from typing import NamedTuple
 from uuid import UUID
 
 import structlog
+from temporalio import activity
 
 from activities.engine import Engine, Refused, Unavailable
 from activities.retrying import again, is_local, outage_wait
@@ -39,7 +40,7 @@ Answer = Refused | Unavailable | None
 Outcome = WorkflowState | Unavailable
 
 
-class _FirstCall(NamedTuple):
+class _Call(NamedTuple):
     outcome: asyncio.Task[Outcome]
     holding: asyncio.Task[None]
     # It has ended, or is held.
@@ -51,28 +52,34 @@ class Activator:
         self._database = database
         self._engine = engine
         self._in_flight: Counter[UUID] = Counter()
-        # Those that no ordinary activity has joined, by workflow and attempt.
-        self._first_calls: dict[tuple[str, int], _FirstCall] = {}
+        # By workflow and attempt.
+        self._calls: dict[tuple[str, int], _Call] = {}
 
     async def activate(self, workflow_id: str, attempt: int) -> WorkflowState:
-        key, outcome = (workflow_id, attempt), None
-        if key not in self._first_calls:
-            call = await self._database.read(steps.engine_call, workflow_id, attempt)
-            if isinstance(call, WorkflowState):
-                return call
-            self._require_turn(call)
-            if not is_local():
-                outcome = await self._record(call, self._ask(call))
-            elif key not in self._first_calls:  # An attempt that timed out may have begun it meanwhile.
-                self._first_calls[key] = self._begin(key, call)
-        outcome = outcome or await (self._wait_briefly(key) if is_local() else self._join(key))
-        if isinstance(outcome, Unavailable):
+        key = workflow_id, attempt
+        if key not in self._calls:
+            due = await self._database.read(steps.engine_call, workflow_id, attempt)
+            if isinstance(due, WorkflowState):
+                return due
+            if key not in self._calls:  # An attempt that timed out may have begun it meanwhile.
+                self._require_turn(due)
+                self._calls[key] = self._begin(key, due)
+        call = self._calls[key]
+        try:
+            await (call.may_be_left.wait() if is_local() else asyncio.wait([call.outcome]))
+        except asyncio.CancelledError:
+            if activity.in_activity() and activity.is_worker_shutdown():  # It has had its grace.
+                call.outcome.cancel()
+            raise
+        if not call.outcome.done() or call.outcome.cancelled():
+            raise again("The engine has not answered yet.", "in_flight")
+        if isinstance(outcome := call.outcome.result(), Unavailable):
             raise again(outcome.error, "engine_unavailable", outage_wait(outcome.retry_after))
         return outcome
 
     async def aclose(self) -> None:
         """The worker has waited for its activities, and these calls are in none."""
-        if calls := [each.outcome for each in self._first_calls.values()]:
+        if calls := [each.outcome for each in self._calls.values()]:
             await asyncio.wait(calls, timeout=_HOLD.total_seconds())
 
     def _require_turn(self, call: EngineCall) -> None:
@@ -84,10 +91,10 @@ class Activator:
         if call.must_wait or self._in_flight[due.facts.project_id] >= CALLS_PER_PROJECT:
             raise again("Waits for the project's earlier calls to the engine.", "queued", outage_wait())
 
-    def _begin(self, key: tuple[str, int], call: EngineCall) -> _FirstCall:
+    def _begin(self, key: tuple[str, int], call: EngineCall) -> _Call:
         # In a context of their own, since they outlive the activity.
-        asking, may_be_left = self._ask(call, Context()), asyncio.Event()
-        outcome = asyncio.create_task(self._record(call, asking, is_first=True), context=Context())
+        asking, may_be_left = self._ask(call), asyncio.Event()
+        outcome = asyncio.create_task(self._record(call, asking, is_first=is_local()), context=Context())
 
         async def hold() -> None:
             seconds = _LOCAL_SECONDS
@@ -97,26 +104,15 @@ class Activator:
                         asking.cancel()
                 may_be_left.set()
                 seconds = _RENEW_SECONDS
-            del self._first_calls[key]
+
+        def end(_: object) -> None:
+            del self._calls[key]
             may_be_left.set()
 
-        return _FirstCall(outcome, asyncio.create_task(hold(), context=Context()), may_be_left)
+        outcome.add_done_callback(end)
+        return _Call(outcome, asyncio.create_task(hold(), context=Context()), may_be_left)
 
-    async def _wait_briefly(self, key: tuple[str, int]) -> Outcome:
-        first = self._first_calls[key]
-        await first.may_be_left.wait()
-        if not first.outcome.done() or first.outcome.cancelled():
-            raise again("The engine has not answered yet.", "in_flight")
-        return first.outcome.result()
-
-    async def _join(self, key: tuple[str, int]) -> Outcome:
-        """From here on, this activity's heartbeat is what keeps others from calling."""
-        first = self._first_calls.pop(key)
-        first.holding.cancel()
-        first.may_be_left.set()
-        return await first.outcome
-
-    def _ask(self, call: EngineCall, context: Context | None = None) -> asyncio.Task[Answer]:
+    def _ask(self, call: EngineCall) -> asyncio.Task[Answer]:
         due = call.activation
 
         async def ask() -> Answer:
@@ -131,18 +127,16 @@ class Activator:
             self._in_flight -= Counter([due.facts.project_id])
 
         self._in_flight[due.facts.project_id] += 1
-        asking = asyncio.create_task(ask(), context=context)
+        asking = asyncio.create_task(ask(), context=Context())
         asking.add_done_callback(leave)
         return asking
 
-    async def _record(
-        self, call: EngineCall, asking: asyncio.Task[Answer], *, is_first: bool = False
-    ) -> Outcome:
+    async def _record(self, call: EngineCall, asking: asyncio.Task[Answer], *, is_first: bool) -> Outcome:
         due, answer = call.activation, await asking
         if isinstance(answer, Unavailable):
             log.warning("engine.unavailable", workflow_id=due.workflow_id, error=answer.error)
             # The ordinary activity follows a local one at once, and Temporal knows of no wait between them.
-            wait = (answer.retry_after or FIRST_BACKOFF) if is_first else None
+            wait = (answer.retry_after or FIRST_BACKOFF) if is_first else timedelta()
             await self._database.write(steps.record_engine_unavailable, due, answer.error, wait)
             return answer
         if call.stop:

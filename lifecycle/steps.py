@@ -100,11 +100,10 @@ def record(tx: Tx, read: Activation, rule: Callable[[Activation], Sequence[Effec
     return _saved(tx, work, effects)
 
 
-def record_engine_unavailable(tx: Tx, read: Activation, error: str, wait: timedelta | None) -> None:
+def record_engine_unavailable(tx: Tx, read: Activation, error: str, wait: timedelta) -> None:
     if error != read.last_error:
         record(tx, read, partial(rules.engine_unavailable, error=error))
-    if wait:
-        activations.hold(tx, read, wait)
+    activations.hold(tx, read, wait, in_place_of_longer=True)
 
 
 def record_provisioned(tx: Tx, read: Activation, made: Location | None) -> tuple[WorkflowState, bool]:

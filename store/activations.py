@@ -138,10 +138,10 @@ def put(tx: Tx, activation: Activation) -> None:
     tx.execute(_PUT, **as_columns(activation, _a), project_id=facts.project_id, session_id=facts.session_id)
 
 
-def hold(tx: Tx, due: Activation, span: timedelta) -> bool:
+def hold(tx: Tx, due: Activation, span: timedelta, *, in_place_of_longer: bool = False) -> bool:
     """Whether its call is still wanted. It takes no project's lock, so that a busy one cannot delay it."""
     still_due = _a.id == due.id, _a.attempt == due.attempt, _a.stage == Stage.ACTIVATING
-    until = sa.func.clock_timestamp() + sa.func.greatest(span, HELD_FOR)
+    until = sa.func.clock_timestamp() + (span if in_place_of_longer else sa.func.greatest(span, HELD_FOR))
     held = {"held_until": until, "held_attempt": due.attempt}
     return bool(tx.count(sa.update(schema.activations).where(*still_due).values(held)))
 

@@ -73,6 +73,30 @@ async def test_another_worker_does_not_repeat_a_call_that_has_outlived_its_local
     assert len(project.engine_calls) == 1
 
 
+async def test_a_call_outlasts_an_activity_that_temporal_gave_up_on(deploy):
+    deployment, release = await asyncio.to_thread(deploy), Event()
+    deployment.start("api")
+    project = deployment.project()
+    project.engine_answers(lambda call: release.wait(60) and 200)
+    step = ok(project.decide("accept", project.offer(), headers=ASYNC))["workflowId"], 1
+    settings, timed_out = Settings(**deployment.settings), ActivityEnvironment()
+    is_held = "SELECT FROM activations WHERE held_until > clock_timestamp()"
+
+    with closing(connections.open_database(settings)) as database:
+        async with aclosing(open_engine(settings)) as engine, aclosing(Activator(database, engine)) as ours:
+            calling = asyncio.create_task(timed_out.run(ours.activate, *step))
+            await asyncio.to_thread(eventually, lambda: project.engine_calls and deployment.sql(is_held), 20)
+            timed_out.cancel()
+            await asyncio.wait([calling])
+
+            with pytest.raises(ApplicationError, match="another worker"):
+                await ActivityEnvironment().run(Activator(database, engine).activate, *step)
+            joining = asyncio.create_task(ActivityEnvironment().run(ours.activate, *step))
+            release.set()
+            assert (await joining).state == "active"
+    assert len(project.engine_calls) == 1
+
+
 def test_an_update_that_claims_an_accept_starts_nothing(project):
     workflow = Workflow.of(project, offer := project.offer())
     claim = {"workflowId": workflow.id, "projectId": project.id, "title": "", "agent": "staff", "attempt": 1}
