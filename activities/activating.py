@@ -55,10 +55,10 @@ class Activator:
         # By workflow and attempt.
         self._calls: dict[tuple[str, int], _Call] = {}
 
-    async def activate(self, workflow_id: str, attempt: int) -> WorkflowState:
+    async def activate(self, workflow_id: str, attempt: int, project_id: UUID | None = None) -> WorkflowState:
         key = workflow_id, attempt
         if key not in self._calls:
-            due = await self._database.read(steps.engine_call, workflow_id, attempt)
+            due = await self._database.read(steps.engine_call, workflow_id, attempt, project_id)
             if isinstance(due, WorkflowState):
                 return due
             if key not in self._calls:  # An attempt that timed out may have begun it meanwhile.

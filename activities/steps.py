@@ -90,8 +90,10 @@ class Steps:
     async def record_cancel(self, workflow_id: str) -> WorkflowState:
         return await self._database.write(steps.record_end, workflow_id, "cancelled")
 
-    async def provision_repository(self, workflow_id: str, attempt: int) -> WorkflowState:
-        found = await self._database.read(steps.provisioning_due, workflow_id, attempt)
+    async def provision_repository(
+        self, workflow_id: str, attempt: int, project_id: UUID | None = None
+    ) -> WorkflowState:
+        found = await self._database.read(steps.provisioning_due, workflow_id, attempt, project_id)
         if isinstance(found, WorkflowState):
             return found
         due, location, made = found.activation, None, False
@@ -106,8 +108,8 @@ class Steps:
             await in_time(git.discard, self._volume.folder, due.facts.project_id)
         return state
 
-    async def activate(self, workflow_id: str, attempt: int) -> WorkflowState:
-        return await self._activator.activate(workflow_id, attempt)
+    async def activate(self, workflow_id: str, attempt: int, project_id: UUID | None = None) -> WorkflowState:
+        return await self._activator.activate(workflow_id, attempt, project_id)
 
     def _make_repository(self, project_id: UUID, earlier: list[str]) -> tuple[Location, bool]:
         if self._volume.is_away(earlier):

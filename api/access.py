@@ -57,7 +57,11 @@ class Caller:
         return "engine"
 
     async def write[T](self, work: Callable[[Tx], T]) -> T:
-        return await self.database.write(work)
+        def awaited(tx: Tx) -> T:
+            tx.awaited = self.waits
+            return work(tx)
+
+        return await self.database.write(awaited)
 
     async def write_once[M: BaseModel](
         self, body: BaseModel | None, result_type: type[M], work: Callable[[Tx], M]

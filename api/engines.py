@@ -39,7 +39,7 @@ class EngineCaller(Caller):
             self.check_key(tx)
             return result
 
-        return await self.database.write(checked)
+        return await super().write(checked)
 
 
 async def presented_key(database: Database, token: str, session_id: UUID | None = None) -> EngineKey:

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import Counter
+from collections.abc import Coroutine
 from contextlib import suppress
 from datetime import timedelta
 from uuid import UUID
@@ -66,22 +67,32 @@ class Dispatcher:
         self._delivered: list[Change] = []
         self._any_delivered = asyncio.Event()
 
+    async def before_commit(self, tx: Tx) -> None:
+        """Accepted work travels to a worker while it is stored. Its first step waits for the commit."""
+        for change in tx.changes.values():
+            if (work := change.start or change.accepted) and work.state in UNDER_WAY and self._has_room():
+                told = self._in_background(self._tell_ahead(change))
+                tx.changes[change.workflow_id] = change._replace(told=told)
+                await asyncio.sleep(0)  # It goes out before the writes do.
+
     def after_commit(self, tx: Tx) -> None:
         """Delivers in the background: no answer waits for Temporal."""
         for change in tx.changes.values():
-            in_line = self._in_line.total()
             if change.start and only_waits(change.start):
-                project_id = change.start.facts.project_id
-                if in_line >= _MOST_IN_LINE or self._in_line[project_id] >= _MOST_IN_LINE_PER_PROJECT:
-                    continue
-                self._in_line[project_id] += 1
-                task = asyncio.create_task(self._deliver_in_turn(change, project_id))
-            elif len(self._in_flight) - in_line < _MOST_IN_FLIGHT:
-                task = asyncio.create_task(self.deliver(change))
-            else:
-                continue
-            self._in_flight.add(task)
-            task.add_done_callback(self._in_flight.discard)
+                project_id, line = change.start.facts.project_id, self._in_line
+                if line.total() < _MOST_IN_LINE and line[project_id] < _MOST_IN_LINE_PER_PROJECT:
+                    line[project_id] += 1
+                    self._in_background(self._deliver_in_turn(change, project_id))
+            elif change.told or self._has_room():
+                self._in_background(self.deliver(change))
+
+    def _has_room(self) -> bool:
+        return len(self._in_flight) - self._in_line.total() < _MOST_IN_FLIGHT
+
+    def _in_background(self, delivery: Coroutine[None, None, bool]) -> asyncio.Task[bool]:
+        self._in_flight.add(task := asyncio.create_task(delivery))
+        task.add_done_callback(self._in_flight.discard)
+        return task
 
     async def _deliver_in_turn(self, change: Change, project_id: UUID) -> bool:
         try:
@@ -139,16 +150,24 @@ class Dispatcher:
         return True
 
     async def _deliver(self, change: Change) -> None:
-        if change.start:
-            work = views.workflow_state(change.start)
-            known = work if work.state in UNDER_WAY else None
-            if await self._start(work, WorkflowIDReusePolicy.REJECT_DUPLICATE, known):
-                return
-        if change.accepted and await self._update(views.workflow_state(change.accepted)):
+        if await (change.told or self._tell(change)):
             return
         while not await self._signal(change):
             if await self.restart_or_settle(change.workflow_id):
                 return
+
+    async def _tell_ahead(self, change: Change) -> bool:
+        with suppress(*OUTAGES):  # If the commit fails, nobody is left to hear of them.
+            return await self._tell(change)
+        return False
+
+    async def _tell(self, change: Change) -> bool:
+        """In the quick way, where the change has one."""
+        if change.start:
+            work = views.workflow_state(change.start)
+            known = work if work.state in UNDER_WAY else None
+            return await self._start(work, WorkflowIDReusePolicy.REJECT_DUPLICATE, known)
+        return change.accepted is not None and await self._update(views.workflow_state(change.accepted))
 
     async def _start(
         self, work: WorkflowState, reuse: WorkflowIDReusePolicy, known: WorkflowState | None = None

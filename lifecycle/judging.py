@@ -23,7 +23,7 @@ log = structlog.get_logger()
 
 
 class _Costly(NamedTuple):
-    """Conditions that must not be evaluated under the lock, or on a thread that other projects need."""
+    """Conditions that must not be evaluated under the lock, or on the event loop that other projects need."""
 
     expressions: list[str]
     inputs: conditions.Inputs

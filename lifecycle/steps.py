@@ -4,14 +4,17 @@ An effect's outcome is recorded only if the activation has not moved on since th
 """
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
+from uuid import UUID
 
 from domain import activations as rules
 from domain import endings, views
 from domain.calls import AgentStartCall, ExecutionStartCall
+from domain.errors import NotFound
 from domain.handoffs import Kind, Stage
 from domain.records import Activation, Effect, HandoffRecord, Work
 from domain.repositories import BOOTSTRAP_STEPS, MAX_PROVISION_FAILURES, Location
@@ -67,15 +70,31 @@ def record_end(tx: Tx, workflow_id: str, how: str, attempt: int | None = None) -
     return _saved(tx, work, endings.workflow_ended(work, how, attempt))
 
 
-def provisioning_due(tx: Tx, workflow_id: str, attempt: int) -> Provisioning | WorkflowState:
-    work, earlier = handoffs.to_provision(tx, workflow_id)
+def _once_stored[Found: tuple[Work, *tuple[Any, ...]]](
+    tx: Tx, project_id: UUID | None, read: Callable[[], Found]
+) -> Found:
+    """A workflow may hear of an accept ahead of its commit. Until then, the writer has the project's lock."""
+    if project_id:
+        with suppress(NotFound):
+            if (found := read())[0].activation:
+                return found
+        tx.lock(project_id)
+    return read()
+
+
+def provisioning_due(
+    tx: Tx, workflow_id: str, attempt: int, project_id: UUID | None
+) -> Provisioning | WorkflowState:
+    work, earlier = _once_stored(tx, project_id, lambda: handoffs.to_provision(tx, workflow_id))
     if not (due := rules.due(work, Stage.PROVISIONING, attempt)):
         return views.workflow_state(work)
     return Provisioning(due, work.traceparent, earlier)
 
 
-def engine_call(tx: Tx, workflow_id: str, attempt: int) -> EngineCall | WorkflowState:
-    work, context, repository, held = handoffs.to_start(tx, workflow_id)
+def engine_call(
+    tx: Tx, workflow_id: str, attempt: int, project_id: UUID | None
+) -> EngineCall | WorkflowState:
+    work, context, repository, held = _once_stored(tx, project_id, lambda: handoffs.to_start(tx, workflow_id))
     if not (due := rules.due(work, Stage.ACTIVATING, attempt)):
         return views.workflow_state(work)
     path = f"/internal/sessions/{due.facts.session_id}/{due.kind}/start"

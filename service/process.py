@@ -59,6 +59,7 @@ async def run(
             return
         listener, metrics = Listener(database.url), Metrics(database)
         dispatcher = Dispatcher(client, database, eager=bool(api and worker))
+        database.before_commit = dispatcher.before_commit
         database.observers += [
             dispatcher.after_commit,
             logs.log_observations,

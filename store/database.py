@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
 from functools import partial
 from typing import Concatenate
@@ -10,7 +10,7 @@ from typing import Concatenate
 import psycopg
 from psycopg.errors import DiskFull, LockNotAvailable
 from sqlalchemy import false, update
-from sqlalchemy.util import greenlet_spawn
+from sqlalchemy.util import await_, greenlet_spawn
 
 from domain.errors import Refusal
 from domain.pipeline import Pipeline
@@ -59,7 +59,9 @@ class Database:
     ) -> None:
         self.url = url
         self.pipeline = pipeline
-        # Each is called on the event loop with every transaction that has committed.
+        # For a write whose caller waits for its agent. The write still holds its lock, and may yet fail.
+        self.before_commit: Callable[[Tx], Awaitable[None]] | None = None
+        # Each is called with every transaction that has committed.
         self.observers: list[Callable[[Tx], None]] = []
         # How long the calling task may queue for a busy lock, if less than for the rest of its work.
         self.queue_seconds: Callable[[], float | None] = lambda: None
@@ -165,6 +167,8 @@ class Database:
                     link.begin()
                 self._check_schema(tx)
                 result = work(tx)
+                if tx.awaited and self.before_commit:
+                    await_(self.before_commit(tx))
                 link.flush()
                 if writes:
                     if waiter.seconds_left <= 0:

@@ -1,6 +1,6 @@
 """One transaction, and what it leaves to be done once it has committed."""
 
-from collections.abc import Container, Iterable
+from collections.abc import Awaitable, Container, Iterable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 from uuid import UUID
@@ -70,6 +70,8 @@ class Change(NamedTuple):
     start: Work | None = None
     # Set where it most likely waits for this accept.
     accepted: Work | None = None
+    # Whether it was told ahead of the commit.
+    told: Awaitable[bool] | None = None
 
 
 @dataclass
@@ -82,6 +84,8 @@ class Tx:
     waiter: Waiter | None = None
     # Where others reach the API.
     public_url: str = ""
+    # Its caller goes on to wait for whatever this starts.
+    awaited: bool = False
     changes: dict[str, Change] = field(default_factory=dict)
     observations: list[Observation] = field(default_factory=list)
     _locked: set[UUID] = field(default_factory=set)

@@ -123,13 +123,14 @@ class Run:
 
     async def carry_out(self, step: Step, summary: str) -> None:
         """Past its first attempt, signals are answered meanwhile, each against the state that it finds."""
-        if await self._try_locally(step, self.work.attempt):
+        args = self.work.attempt, self.work.project_id
+        if await self._try_locally(step, *args):
             return
         begun = self.work.state, self.work.attempt
         labels.show(self.work)
         effect = workflow.start_activity(
             step,
-            self.work.attempt,
+            args=args,
             retry_policy=_UNTIL_DONE,
             summary=summary,
             priority=priority_of(self.work),

@@ -67,9 +67,8 @@ async def stop_handoff(
 
 async def _decide(user: Participant, handoff_id: UUID, status: Status, body: WithNote) -> Handoff:
     decision = Decision(status, Actor.user(user.id), "api", **vars(body))
-    handoff = await user.database.write(
-        deciding.by_person, Address(user.project_id, user.session_id, handoff_id), decision
-    )
+    address = Address(user.project_id, user.session_id, handoff_id)
+    handoff = await user.write(lambda tx: deciding.by_person(tx, address, decision))
     decisions.require_decided(handoff, status, decision.actor)
     return await _settled(user, handoff)
 
