@@ -66,11 +66,11 @@ async def interruptible(stop: asyncio.Event) -> AsyncIterator[None]:
 def settle_garbage_collector() -> None:
     """Ended workflows are cycles, and a full collection waits until they are a quarter of all old objects.
 
-    With the libraries' objects left out of that count, it comes soon and is quick.
+    With the libraries' objects left out of that count, it is quick, and so may come soon.
     """
     gc.collect()
     gc.freeze()
-    gc.set_threshold(2000)
+    gc.set_threshold(2000, 2, 2)
 
 
 @asynccontextmanager

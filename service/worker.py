@@ -73,7 +73,8 @@ def build_worker(wiring: Wiring, activator: Activator, volume: Volume, tuner: Wo
         deployment_config=WorkerDeploymentConfig(
             WorkerDeploymentVersion("handoff", version("handoff")), use_worker_versioning=False
         ),
-        max_cached_workflows=300,
+        # Each takes some 100 kB, and one that was dropped is replayed in milliseconds.
+        max_cached_workflows=100,
         tuner=tuner,
         # How long a dead worker's workflows wait for it before another takes them.
         sticky_queue_schedule_to_start_timeout=timedelta(seconds=2),
