@@ -33,12 +33,14 @@ def may_be_costly(expressions: Iterable[str], inputs: Inputs) -> bool:
 
 def holding(expressions: Iterable[str], inputs: Inputs) -> Iterator[str]:
     """Those that are true. False, a missing field, an error and any other type all count as not."""
-    # The library cuts a string at a NUL, so that "EUR\0…" would equal "EUR".
-    text = re.sub(r"(\\\\)|\\u0000", lambda found: found[1] or "\ufffd", inputs.context_json)
-    data = inputs.others | {"context": json.loads(text)}
+    text = inputs.context_json
+    if r"\u0000" in text:  # The library cuts a string at a NUL, so that "EUR\0…" would equal "EUR".
+        text = re.sub(r"(\\\\)|\\u0000", lambda found: found[1] or "\ufffd", text)
+    # One for all of them, since it converts the whole context at its first use.
+    variables = _environment(dotted=False).Activation(inputs.others | {"context": json.loads(text)})
     for expression in expressions:
         try:
-            if _compiled(expression).eval(data=data).value() is True:
+            if _compiled(expression).eval(variables).value() is True:
                 yield expression
         except RuntimeError:
             continue

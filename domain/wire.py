@@ -25,6 +25,7 @@ MAX_ERROR_LENGTH = 16_000
 MAX_BIGINT = 2**63 - 1
 MAX_WAIT_SECONDS = 10 * 365 * 24 * 3600
 
+_NESTING = (dict, list)
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 
@@ -60,13 +61,13 @@ def _one_line(text: str) -> str:
 
 
 def bounded_json(value: Any) -> Any:
-    level: list[Any] = [value if isinstance(value, dict | list) else []]
+    level: list[Any] = [value if isinstance(value, _NESTING) else []]
     for _ in range(MAX_DEPTH):
         level = [
             child
             for parent in level
             for child in (parent.values() if isinstance(parent, dict) else parent)
-            if isinstance(child, dict | list)
+            if isinstance(child, _NESTING)
         ]
         if not level:
             break
