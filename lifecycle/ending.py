@@ -56,7 +56,7 @@ def close_session(tx: Tx, project_id: UUID, session_id: UUID, by: Actor) -> Sess
     if by.kind == "user":
         projects.lock_as(tx, project_id, by.id, ROLE_TO_DECIDE)
     if sessions.close(tx, project_id, session_id):
-        pending = [saving.up_to_date(tx, each) for each in handoffs.pending_in(tx, session_id)]
+        pending = [saving.up_to_date(tx, each) for each in tx.sparingly(handoffs.pending_in(tx, session_id))]
         unfinished: list[Work] = [*pending, *activations.unfinished_in(tx, session_id)]
         facts = sessions.facts(tx, project_id, session_id)
         saving.save(tx, endings.close_session(facts, by, unfinished))

@@ -110,7 +110,7 @@ def unfinished_in(tx: Tx, session_id: UUID) -> list[Activation]:
 
 
 def _oldest_first(tx: Tx, *conditions: sa.ColumnElement[bool]) -> list[Activation]:
-    return [from_row(tx, row) for row in tx.all(ROWS.where(*conditions).order_by(_a.created_at))]
+    return [from_row(tx, row) for row in tx.each(ROWS.where(*conditions).order_by(_a.created_at))]
 
 
 def overdue(tx: Tx, limit: int, but_projects: Collection[UUID]) -> list[Address]:

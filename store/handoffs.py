@@ -235,7 +235,7 @@ def put(tx: Tx, handoff: HandoffRecord) -> None:
 
 def of_session(tx: Tx, session_id: UUID, *conditions: Any) -> list[HandoffRecord]:
     query = ROWS.where(_h.session_id == session_id, *conditions).order_by(_h.position)
-    return [from_row(tx, row) for row in tx.all(query)]
+    return [from_row(tx, row) for row in tx.each(query)]
 
 
 def pending_in(tx: Tx, session_id: UUID) -> list[HandoffRecord]:

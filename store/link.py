@@ -41,6 +41,10 @@ class Link:
         """Open, and in no transaction."""
         return self.connection.pgconn.transaction_status == TransactionStatus.IDLE
 
+    @property
+    def statements_held(self) -> int:
+        return len(self._held)
+
     def hold(self, sql: bytes, arguments: Sequence[Any] = ()) -> None:
         dumped = self._values.dump_sequence(arguments, [PyFormat.TEXT] * len(arguments))
         self._held.append(((sql, self._values.types), dumped))

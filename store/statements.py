@@ -50,6 +50,7 @@ def _bound(statement: ClauseElement, given: Names) -> tuple[bytes, list[_Paramet
         return _seen[statement][given]
     key = statement._generate_cache_key()
     compiled = _compiled(_Shape(key.key if key else statement, given, statement))
+    assert not compiled.post_compile_params, "Use `is_among` for a list of values, not `in_`."
     own = compiled.construct_params(dict.fromkeys(given), key and key.bindparams, escape_names=False)
     parameters = [
         _Parameter(name, own[name], compiled.binds[name].type.dialect_impl(_DIALECT).bind_processor(_DIALECT))

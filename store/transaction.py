@@ -1,6 +1,7 @@
 """One transaction, and what it leaves to be done once it has committed."""
 
-from collections.abc import Awaitable, Container, Iterable
+import asyncio
+from collections.abc import Awaitable, Container, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 from uuid import UUID
@@ -24,6 +25,7 @@ from sqlalchemy import (
     true,
 )
 from sqlalchemy.dialects.postgresql import Insert, insert
+from sqlalchemy.util import await_
 
 from domain.pipeline import Pipeline
 from domain.records import Observation, Work
@@ -34,6 +36,9 @@ from store.schema import projects
 from store.statements import render
 
 Statement = ClauseElement
+
+# So many rows or writes keep the event loop for a few milliseconds.
+_AT_A_STRETCH = 25
 
 
 class _Lock(NamedTuple):
@@ -120,6 +125,8 @@ class Tx:
     def execute(self, statement: Statement, /, **values: Any) -> None:
         """It is sent with the next that needs an answer, which then raises its error."""
         self.link.hold(*render(statement, values))
+        if self.link.statements_held >= _AT_A_STRETCH:
+            self.link.flush()
 
     def count(self, statement: Statement, /, **values: Any) -> int:
         """How many rows it changed."""
@@ -127,6 +134,17 @@ class Tx:
 
     def all(self, statement: Statement, /, **values: Any) -> list[Row]:
         return self.link.fetch(*render(statement, values))
+
+    def each(self, statement: Statement, /, **values: Any) -> Iterator[Row]:
+        """For rows with no limit, each of which takes some work."""
+        return self.sparingly(self.all(statement, **values))
+
+    def sparingly[T](self, many: Iterable[T]) -> Iterator[T]:
+        """Other requests get the event loop in between."""
+        for number, item in enumerate(many, 1):
+            yield item
+            if self.waiter and number % _AT_A_STRETCH == 0:
+                await_(asyncio.sleep(0))
 
     def one(self, statement: Statement, /, **values: Any) -> Row:
         [row] = self.all(statement, **values)

@@ -73,7 +73,7 @@ def visible(tx: Tx, user: User, ids: Collection[UUID], *, whole: bool = False) -
     roles = places.roles_in(tx, {each.handoff.facts.project_id for each in found}, user.id)
     return [
         _card(tx, user, each, role, judge)
-        for each in found
+        for each in tx.sparingly(found)
         if (role := roles.get(each.handoff.facts.project_id))
     ]
 

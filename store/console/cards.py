@@ -81,10 +81,10 @@ _EXTRAS = len(Shown._fields) - 2
 def read(tx: Tx, ids: Collection[UUID], *, whole: bool = False) -> list[Shown]:
     """In the order of `ids`. The caller decides who may see them."""
     of_handoffs, of_starts = _QUERIES[whole]
-    rows = tx.all(of_handoffs, ids=list(ids)) if ids else ()
+    rows = tx.each(of_handoffs, ids=list(ids)) if ids else ()
     found = [Shown(handoffs.from_row(tx, row), False, *row[-_EXTRAS:]) for row in rows]
     if len(found) < len(ids):
-        found += [_direct(tx, row) for row in tx.all(of_starts, ids=list(ids))]
+        found += [_direct(tx, row) for row in tx.each(of_starts, ids=list(ids))]
     place = {id: index for index, id in enumerate(ids)}
     return sorted(found, key=lambda each: place.get(each.handoff.id, len(place)))
 
