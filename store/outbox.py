@@ -19,11 +19,12 @@ _PUT = _new.on_conflict_do_update(
     set_={"token": _new.excluded.token, "urgent": outbox.c.urgent | _new.excluded.urgent},
 )
 _PUT_MISSING = _new.from_select(
-    ["workflow_id", "urgent", "token"],
+    ["workflow_id", "urgent", "token", "queued_at"],
     select(
         func.unnest(bindparam("workflows", type_=ARRAY(Text))),
         func.unnest(bindparam("urgency", type_=ARRAY(Boolean))),
         func.gen_random_uuid(),
+        func.now(),  # One time for all, so that they fall due together.
     ),
 ).on_conflict_do_nothing()
 # Skipping what is locked keeps these out of every deadlock. A skipped row is delivered twice, harmlessly.
@@ -63,11 +64,11 @@ def left_over(tx: Tx, older_than: timedelta, limit: int) -> list[Change]:
     """Accepted work first. Within it, and within the rest, projects take turns."""
     late = select(outbox.c.workflow_id, _PROJECT, outbox.c.queued_at).order_by(outbox.c.queued_at)
     found: list[Change] = []
-    for urgent in (True, False):
+    for urgent in (False, True):  # In this order, or what falls due in between would pass accepted work.
         turns = in_turns(late.where(outbox.c.urgent == urgent, outbox.c.queued_at < func.now() - older_than))
         query = select(outbox.c.workflow_id, outbox.c.token).join(turns, turns.c.key == outbox.c.workflow_id)
-        found += (Change(*row) for row in tx.all(query.order_by(turns.c.turn).limit(limit - len(found))))
-    return found
+        found[:0] = (Change(*row) for row in tx.all(query.order_by(turns.c.turn).limit(limit)))
+    return found[:limit]
 
 
 def confirm(tx: Tx, changes: Collection[Change]) -> None:

@@ -121,3 +121,13 @@ async def test_a_workflow_that_is_only_behind_is_told_ever_less_often(backlog, m
         told_at += [now] * len(project.deployment.sql("DELETE FROM outbox RETURNING 1"))
 
     assert told_at == [0, 10, 20, 40, 80, 140]
+
+
+async def test_of_what_was_found_missing_together_accepted_work_is_due_first(backlog):
+    *_, database = backlog
+    await database.write(outbox.put_missing, dict.fromkeys(map(str, range(3000)), False) | {"accepted": True})
+
+    while not (due := await database.read(outbox.left_over, timedelta(seconds=0.5), 16)):
+        pass
+
+    assert due[0].workflow_id == "accepted"

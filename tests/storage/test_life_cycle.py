@@ -35,6 +35,7 @@ from store import activations, events, handoffs, members, sessions
 from store.database import Database
 from store.paging import Window
 
+LOG = text("SELECT seq, type, actor, payload FROM events WHERE session_id = :session ORDER BY seq")
 SECRET = "s" * 32
 AGENTS = st.sampled_from(["arquiteto", "staff"])
 PICK = st.integers(0, 3)
@@ -309,7 +310,7 @@ class LifeCycle(RuleBasedStateMachine):
     @invariant()
     def postgres_agrees_with_the_model(self):
         def read(tx):
-            logs = [events.after(tx, session, Window(limit=1000)).items for session in self.sessions]
+            logs = [tx.all(LOG, session=session) for session in self.sessions]
             return logs, [handoffs.get(tx, each.id).state for each in self.handoffs]
 
         logs, states = self.run(read)
