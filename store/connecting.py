@@ -5,7 +5,7 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 import psycopg
-from psycopg.abc import RV, PQGen
+from psycopg.abc import PQGen
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 from psycopg.errors import ReadOnlySqlTransaction, _WaitTimeout
 from psycopg.waiting import wait_async
@@ -45,19 +45,16 @@ def address(url: str, *, standby_will_do: bool = False) -> str:
     return make_conninfo("", **options | {"client_encoding": "utf8"})
 
 
-def _given_up(connection: psycopg.BaseConnection[Any]) -> psycopg.OperationalError:
-    connection.pgconn.finish()
-    return psycopg.OperationalError("no answer in time")
-
-
 class ImpatientAsyncConnection(psycopg.AsyncConnection[Any]):
-    async def wait(self, gen: PQGen[RV], interval: float = 0.1, timeout: float | None = None) -> RV:
+    async def wait[T](self, gen: PQGen[T], interval: float = 1, timeout: float | None = None) -> T:
+        """Unlike psycopg's own, it does not wait for the server once more when it is cancelled."""
         if timeout is not None:  # A wait for notices, which may well end with none.
-            return await super().wait(gen, interval, timeout)
+            return await wait_async(gen, self.pgconn.socket, interval, timeout)
         try:
-            return await super().wait(gen, interval, SILENCE_SECONDS)
+            return await wait_async(gen, self.pgconn.socket, interval, SILENCE_SECONDS)
         except _WaitTimeout:
-            raise _given_up(self) from None
+            self.pgconn.finish()
+            raise psycopg.OperationalError("no answer in time") from None
 
 
 def connect(url: str) -> Engine:
@@ -117,10 +114,7 @@ class Pool:
 
     async def _connect(self) -> Link:
         connection = await ImpatientAsyncConnection.connect(address(self._url), autocommit=True)
-        # Not `connection.wait`, which on a cancel waits for the server once more.
-        link = Link(
-            connection, lambda trip: await_(wait_async(trip, connection.pgconn.socket, SILENCE_SECONDS))
-        )
+        link = Link(connection, lambda trip: await_(connection.wait(trip)))
         try:
             await connection.execute(f"{_SESSION}; {_LIMITS}")
         except BaseException:

@@ -5,7 +5,7 @@ import time
 from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
 from functools import partial
-from typing import Concatenate
+from typing import Any, Concatenate
 
 import psycopg
 from psycopg.errors import DiskFull, LockNotAvailable
@@ -69,6 +69,7 @@ class Database:
         self._public_url = public_url
         self._pool = Pool(url)
         self._connections = asyncio.Semaphore(size)
+        self._running: set[asyncio.Task[Any]] = set()
         self._lines = Lines(size // 2)
         self._schema_in_doubt = False
         self._full_until = 0.0
@@ -108,7 +109,6 @@ class Database:
             waiter = Waiter(self._lines, time.monotonic() + _WORK_SECONDS, finishes)
             tx, result = await self._in_turn(partial(self._transact, work, waiter, writes), waiter)
         except TimeoutError as error:
-            self._pool.empty()  # Where one connection has gone silent, so have the idle ones.
             raise DatabaseUnavailable from error
         except ConnectionLost as lost:
             raise self._unavailable(lost.__cause__) from lost
@@ -134,9 +134,8 @@ class Database:
         async with AsyncExitStack() as turn:
             while waiter.seconds_left > 0:
                 try:
-                    patience = waiter.seconds_left + PATIENCE_SECONDS - _WORK_SECONDS
-                    async with asyncio.timeout(patience), self._connections:
-                        return await greenlet_spawn(attempt)
+                    async with asyncio.timeout(waiter.seconds_left + PATIENCE_SECONDS - _WORK_SECONDS):
+                        return await self._to_its_end(attempt)
                 except LockBusy as busy:
                     if not waiter.has_turn:
                         try:
@@ -156,6 +155,21 @@ class Database:
                 await asyncio.sleep(min(pause, waiter.seconds_left))
                 pause = min(pause * 2, _LONGEST_PAUSE_SECONDS)
             raise DatabaseUnavailable(_BUSY)
+
+    async def _to_its_end[T](self, attempt: Callable[[], T]) -> T:
+        """Once begun it outlasts its caller, so that a slow connect or a silent server is not found anew."""
+
+        def end(task: asyncio.Task[T]) -> None:
+            self._running.remove(task)
+            self._connections.release()
+            if not task.cancelled():
+                task.exception()  # Or it is logged, where nobody waits any more.
+
+        await self._connections.acquire()
+        self._running.add(task := asyncio.create_task(greenlet_spawn(attempt), eager_start=True))
+        task.add_done_callback(end)
+        await asyncio.wait([task])
+        return task.result()
 
     def _transact[T](
         self, work: Callable[[Tx], T], waiter: Waiter, writes: bool, *, may_reconnect: bool = True

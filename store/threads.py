@@ -9,8 +9,7 @@ from typing import Any
 
 class Threads:
     def __init__(self, size: int, name: str) -> None:
-        self._size = size
-        self._calls: SimpleQueue[tuple[Future[Any], Callable[[], Any]] | None] = SimpleQueue()
+        self._calls: SimpleQueue[tuple[Future[Any], Callable[[], Any]]] = SimpleQueue()
         for _ in range(size):
             Thread(target=self._serve, name=name, daemon=True).start()
 
@@ -19,14 +18,9 @@ class Threads:
         self._calls.put((future, call))
         return future
 
-    def close(self) -> None:
-        for _ in range(self._size):
-            self._calls.put(None)
-
     def _serve(self) -> None:
-        while given := self._calls.get():
-            _settle(*given)
-            del given  # An idle thread keeps no result in memory.
+        while True:
+            _settle(*self._calls.get())
 
 
 def _settle[T](future: Future[T], call: Callable[[], T]) -> None:

@@ -131,23 +131,3 @@ async def test_a_long_transaction_lets_others_have_the_event_loop(database, kind
         await asyncio.sleep(0)
 
     assert (working.result(), len(done)) == (None, 1000) and len(seen) >= 40
-
-
-async def test_a_cancelled_write_is_undone_and_gives_up_its_locks_and_its_connection(database):
-    project, waits = uuid4(), select(func.count()).select_from(text("pg_locks")).where(text("NOT granted"))
-
-    def work(tx, name):
-        add(tx, name)
-        tx.lock_request(project)
-
-    with psycopg.connect(database.url) as holder:
-        holder.execute("SELECT pg_advisory_xact_lock(%s)", [int.from_bytes(project.bytes[8:], signed=True)])
-        for number in range(3):  # More than there are connections.
-            writing = asyncio.create_task(database.write(work, "cancelled"))
-            while await database.read(Tx.scalar, waits) <= number:
-                pass
-            writing.cancel()
-            await asyncio.wait([writing])
-    await database.write(work, "kept")
-
-    assert await database.read(names) == ["kept"]

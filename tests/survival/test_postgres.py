@@ -1,6 +1,7 @@
 """Postgres is up, but a lock is held, connections go silent, or it takes no writes."""
 
 import asyncio
+import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
@@ -15,6 +16,7 @@ from store import database as database_module
 from store import outbox
 from store.connecting import address
 from store.database import Database, DatabaseUnavailable
+from store.transaction import Tx
 from tests.support.project import at_once, ok, refusal
 from tests.support.races import project_held
 from tests.support.relay import Relay
@@ -117,6 +119,21 @@ def test_silent_connections_are_left_for_the_next_host_and_do_not_hold_up_an_exi
         second.go_silent()
         code, seconds = timed(api.stop)
         assert code == 0 and seconds < 15
+
+
+async def test_a_host_that_takes_longer_to_reach_than_a_request_waits_is_used_by_later_ones(
+    deployment, servers
+):
+    with ExitStack() as exits:
+        silent = [exits.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(3)]
+        url = by_way_of(deployment, *(each.getsockname()[1] for each in silent), servers.postgres.port)
+        database = exits.enter_context(opened(url))
+        with pytest.raises(DatabaseUnavailable):
+            await database.read(Tx.scalar, text("SELECT 1"))
+        connected = "SELECT FROM pg_stat_activity WHERE datname = current_database() AND state = 'idle'"
+        await asyncio.to_thread(eventually, lambda: deployment.sql(connected + " AND query = 'SELECT 1'"), 15)
+
+        assert await database.read(Tx.scalar, text("SELECT 2")) == 2
 
 
 def test_a_read_only_spell_and_a_full_disk_give_503_and_work_resumes(deployment):
