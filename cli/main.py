@@ -2,52 +2,31 @@
 
 import gc
 import json
+import math
 import sys
 from datetime import UTC, datetime
-from typing import Annotated, Literal
+from typing import Literal
 
-import typer
+import click
 
 from cli import operations, pipeline
+from cli.groups import Group
 from cli.mcp import commands as mcp
 from cli.setup import commands as setup
 from cli.terminal import commands as terminal
 from cli.terminal import records, teams
 from service.failure import Failure
 
-app = typer.Typer(
-    help="A durable service for passing work between AI agents.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-)
-app.add_typer(pipeline.app, name="pipeline")
-for group in (setup, terminal, teams, records, operations, mcp):
-    app.add_typer(group.app)
 
-
-def _print_version(asked: bool) -> None:
-    if asked:
-        from importlib.metadata import version
-
-        print(f"handoff {version('handoff')}")
-        raise typer.Exit
-
-
-@app.callback()
-def _options(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
-    ] = False,
-) -> None:
-    pass
+@click.group(cls=Group)
+@click.version_option(package_name="handoff", message="handoff %(version)s", help="Print the version.")
+def app() -> None:
+    """A durable service for passing work between AI agents."""
 
 
 @app.command()
-def demo(
-    keep: Annotated[bool, typer.Option("--keep", help="Leave the stack up to look at.")] = False,
-) -> None:
+@click.option("--keep", is_flag=True, help="Leave the stack up to look at.")
+def demo(keep: bool) -> None:
     """Tell the whole story on a throwaway embedded stack."""
     from cli.demo.run import run_demo
     from service.lifetime import run_until_stopped
@@ -56,11 +35,8 @@ def demo(
 
 
 @app.command()
-def up(
-    demo_engine: Annotated[
-        bool, typer.Option("--demo-engine", help="Use a scripted engine, and make a sample project.")
-    ] = False,
-) -> None:
+@click.option("--demo-engine", is_flag=True, help="Use a scripted engine, and make a sample project.")
+def up(demo_engine: bool) -> None:
     """Migrate, then run the API and a worker, on embedded servers where none are configured."""
     from cli.up import run_up
 
@@ -88,6 +64,8 @@ def _run_alone(part: Literal["api", "worker"]) -> None:
 
 
 @app.command(hidden=True)
+@click.argument("host")
+@click.argument("port", type=int)
 def guard_temporal_ui(host: str, port: int) -> None:
     """Serve the Temporal UI of HOST and PORT on HANDOFF_PORT, but not to other sites' pages. For Compose."""
     import asyncio
@@ -123,23 +101,30 @@ def migrate() -> None:
 
 
 @app.command()
-def token(
-    user: str, hours: Annotated[float, typer.Option(min=0.001, max=87_600, help="How long it is valid.")] = 12
-) -> None:
+@click.argument("user")
+@click.option(
+    "--hours",
+    type=click.FloatRange(min=0.001, max=87600),
+    default=12,
+    show_default=True,
+    help="How long it is valid.",
+)
+def token(user: str, hours: float) -> None:
     """Print a JWT for USER."""
     from service import tokens
 
+    if math.isnan(hours):  # It is within any range, as Click tests them.
+        raise click.BadParameter("nan is not a number.", param_hint="'--hours'")
     print(tokens.issue_at_a_glance(tokens.checked_user(user), round(hours * 3600)))
 
 
 @app.command()
-def sign(
-    signal: str,
-    workflow_id: str,
-    user: str,
-    note: str | None = None,
-    revision: Annotated[int | None, typer.Option(min=1, help="Of an offer that has been amended.")] = None,
-) -> None:
+@click.argument("signal")
+@click.argument("workflow_id")
+@click.argument("user")
+@click.option("--note")
+@click.option("--revision", type=click.IntRange(min=1), help="Of an offer that has been amended.")
+def sign(signal: str, workflow_id: str, user: str, note: str | None, revision: int | None) -> None:
     """Print the argument of an accept or reject signal, to paste into the Temporal UI or CLI."""
     from domain import proofs, signals
     from domain.wire import MAX_NOTE_LENGTH
@@ -156,6 +141,11 @@ def sign(
         secret, workflow_id.strip(), signal, who, now, note=note, revision=revision, via="operator"
     )
     print(json.dumps({"proof": proof}))
+
+
+app.add_command(pipeline.app)
+for part in (setup, terminal, teams, records, operations, mcp):
+    app.commands.update(part.app.commands)
 
 
 def main() -> None:

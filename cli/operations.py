@@ -2,23 +2,23 @@
 
 from datetime import timedelta
 from pathlib import Path
-from typing import Annotated
 
-import typer
+import click
 
-app = typer.Typer()
+app = click.Group()
 
 
 @app.command()
-def doctor(
-    stuck_after: Annotated[
-        int,
-        typer.Option(min=0, max=10**8, metavar="SECONDS", help="How long work may wait before it is stuck."),
-    ] = 60,
-    test_notifications: Annotated[
-        bool, typer.Option("--test-notifications", help="Send a message to each [[notify]] destination.")
-    ] = False,
-) -> None:
+@click.option(
+    "--stuck-after",
+    type=click.IntRange(min=0, max=10**8),
+    default=60,
+    show_default=True,
+    metavar="SECONDS",
+    help="How long work may wait before it is stuck.",
+)
+@click.option("--test-notifications", is_flag=True, help="Send a message to each [[notify]] destination.")
+def doctor(stuck_after: int, test_notifications: bool) -> None:
     """Check every part, list stuck and failed handoffs, and say what to do. It changes no data."""
     import asyncio
 
@@ -27,11 +27,12 @@ def doctor(
 
     findings = asyncio.run(examine(timedelta(seconds=stuck_after), test_notifications=test_notifications))
     print(report.render(findings))
-    raise typer.Exit(1 if report.problems(findings) else 0)
+    raise SystemExit(1 if report.problems(findings) else 0)
 
 
 @app.command()
-def backup(folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new or empty folder.")]) -> None:
+@click.argument("folder", type=click.Path(path_type=Path), metavar="DIR", help="A new or empty folder.")
+def backup(folder: Path) -> None:
     """Copy the database and the repositories into DIR. Handoff may be running."""
     from operations.backup import back_up
 
@@ -39,9 +40,8 @@ def backup(folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new or 
 
 
 @app.command()
-def restore(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="What `handoff backup` made.")],
-) -> None:
+@click.argument("folder", type=click.Path(path_type=Path), metavar="DIR", help="What `handoff backup` made.")
+def restore(folder: Path) -> None:
     """Load the backup in DIR into an empty database. It overwrites nothing."""
     from operations.restore import restore_from
 

@@ -2,14 +2,16 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-import typer
+import click
+
+from cli.groups import Group
 
 if TYPE_CHECKING:
     from domain.pipeline import Pipeline
 
-app = typer.Typer(help="Show, check or try out a pipeline file.", no_args_is_help=True, rich_markup_mode=None)
+app = Group("pipeline", help="Show, check or try out a pipeline file.")
 
 
 @app.command()
@@ -24,6 +26,7 @@ def show() -> None:
 
 
 @app.command()
+@click.argument("file", type=click.Path(path_type=Path))
 def check(file: Path) -> None:
     """Name the key and the cause of each mistake in FILE."""
     pipeline = _checked(file)
@@ -31,13 +34,12 @@ def check(file: Path) -> None:
 
 
 @app.command()
-def test(
-    file: Path,
-    source: Annotated[str, typer.Option("--from", help="The offering agent.")],
-    target: Annotated[str, typer.Option("--to", help="The agent that is offered to.")],
-    context: Annotated[str | None, typer.Option(metavar="JSON", help="The offer's context.")] = None,
-    task: str | None = None,
-) -> None:
+@click.argument("file", type=click.Path(path_type=Path))
+@click.option("--from", "source", required=True, help="The offering agent.")
+@click.option("--to", "target", required=True, help="The agent that is offered to.")
+@click.option("--context", metavar="JSON", help="The offer's context.")
+@click.option("--task")
+def test(file: Path, source: str, target: str, context: str | None, task: str | None) -> None:
     """Say whether FILE would accept this offer with no click, and which rule or condition decides."""
     from cli.trial import try_offer
 
@@ -53,4 +55,4 @@ def _checked(file: Path) -> Pipeline:
     except InvalidPipeline as invalid:
         for mistake in invalid.mistakes:
             print(f"{file}: {mistake}", file=sys.stderr)
-        raise typer.Exit(1) from None
+        raise SystemExit(1) from None

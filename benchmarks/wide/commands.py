@@ -7,8 +7,6 @@ from subprocess import DEVNULL, PIPE, STDOUT
 from typing import Any
 from uuid import uuid4
 
-from typer.main import get_group
-
 from benchmarks.system import HANDOFF, ROOT
 from benchmarks.wide.scene import Scene
 from cli.main import app
@@ -91,4 +89,4 @@ async def tour(scene: Scene) -> None:
 
 def untimed(scene: Scene) -> set[str]:
     timed = {name.strip("`").split()[1] for name in scene.seconds}
-    return {f"handoff {name}" for name in get_group(app).commands.keys() - timed}
+    return {f"handoff {name}" for name in app.commands.keys() - timed}

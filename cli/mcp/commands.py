@@ -1,34 +1,39 @@
 import signal
 from importlib.util import find_spec
-from typing import Annotated
 from uuid import UUID
 
-import typer
+import click
 
 from service.failure import Failure
 
-app = typer.Typer()
+app = click.Group()
 
 
 @app.command()
+@click.option("--session", type=click.UUID, required=True, help="The session's id.")
+@click.option("--agent", required=True, help="The agent that makes the offers.")
+@click.option(
+    "--project",
+    type=click.UUID,
+    show_envvar=True,
+    envvar="HANDOFF_PROJECT_ID",
+    help="The project's id. An engine key needs none.",
+)
+@click.option("--activation", type=click.UUID, help="The agent's activation, which the model can then end.")
+@click.option("--task", help="The task of offers that name none.")
+@click.option(
+    "--engine-key",
+    show_envvar=True,
+    envvar="HANDOFF_ENGINE_KEY",
+    help="Sent in place of the service token. Prefer the variable, which `ps` does not show.",
+)
 def mcp(
-    session: Annotated[UUID, typer.Option(help="The session's id.")],
-    agent: Annotated[str, typer.Option(help="The agent that makes the offers.")],
-    project: Annotated[
-        UUID | None,
-        typer.Option(envvar="HANDOFF_PROJECT_ID", help="The project's id. An engine key needs none."),
-    ] = None,
-    activation: Annotated[
-        UUID | None, typer.Option(help="The agent's activation, which the model can then end.")
-    ] = None,
-    task: Annotated[str | None, typer.Option(help="The task of offers that name none.")] = None,
-    engine_key: Annotated[
-        str | None,
-        typer.Option(
-            envvar="HANDOFF_ENGINE_KEY",
-            help="Sent in place of the service token. Prefer the variable, which `ps` does not show.",
-        ),
-    ] = None,
+    session: UUID,
+    agent: str,
+    project: UUID | None,
+    activation: UUID | None,
+    task: str | None,
+    engine_key: str | None,
 ) -> None:
     """Serve one agent's handoff tools to an MCP client, over standard input and output."""
     if find_spec("mcp") is None:

@@ -1,18 +1,13 @@
-from typing import Annotated
+import click
 
-import typer
-
-app = typer.Typer()
+app = click.Group()
 
 
 @app.command()
-def init(
-    user: Annotated[
-        str | None, typer.Option(help="The owner. Default: the first of HANDOFF_ADMINS, or your login name.")
-    ] = None,
-    workspace: Annotated[str | None, typer.Option(metavar="NAME", help="Default: My team.")] = None,
-    project: Annotated[str | None, typer.Option(metavar="NAME", help="Default: this folder's name.")] = None,
-) -> None:
+@click.option("--user", help="The owner. Default: the first of HANDOFF_ADMINS, or your login name.")
+@click.option("--workspace", metavar="NAME", help="Default: My team.")
+@click.option("--project", metavar="NAME", help="Default: this folder's name.")
+def init(user: str | None, workspace: str | None, project: str | None) -> None:
     """Make a pipeline file, a workspace, a project and an engine key. It overwrites nothing."""
     from cli.setup.run import set_up
 

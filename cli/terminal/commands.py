@@ -1,21 +1,25 @@
 """Signing in, and deciding handoffs from the terminal."""
 
-from typing import Annotated
+import click
 
-import typer
+from cli.terminal.options import json_option
 
-from cli.terminal.options import AsJson
+app = click.Group()
 
-app = typer.Typer()
-
-Id = Annotated[str, typer.Argument(metavar="ID", help="A handoff's id, or a unique prefix of it.")]
-Note = Annotated[str | None, typer.Option(help="Recorded with the decision.")]
+id_argument = click.argument("id", help="A handoff's id, or a unique prefix of it.")
+note_option = click.option("--note", help="Recorded with the decision.")
 
 
 @app.command()
-def login(
-    user: str, minutes: Annotated[int, typer.Option(min=1, max=1440, help="How long it is valid.")] = 10
-) -> None:
+@click.argument("user")
+@click.option(
+    "--minutes",
+    type=click.IntRange(min=1, max=1440),
+    default=10,
+    show_default=True,
+    help="How long it is valid.",
+)
+def login(user: str, minutes: int) -> None:
     """Print a one-time link that signs USER in to the console."""
     from service import tokens
     from service.home import load_settings
@@ -24,7 +28,8 @@ def login(
 
 
 @app.command()
-def inbox(as_json: AsJson = False) -> None:
+@json_option
+def inbox(as_json: bool) -> None:
     """List the offers that wait for you, failed handoffs, and offers that left nobody at work."""
     from cli.terminal import handoffs
 
@@ -32,7 +37,9 @@ def inbox(as_json: AsJson = False) -> None:
 
 
 @app.command()
-def show(id: Id, as_json: AsJson = False) -> None:
+@id_argument
+@json_option
+def show(id: str, as_json: bool) -> None:
     """Show a handoff, with its context and its agent's output."""
     from cli.terminal import handoffs
 
@@ -40,13 +47,12 @@ def show(id: Id, as_json: AsJson = False) -> None:
 
 
 @app.command()
-def accept(
-    id: Id,
-    note: Note = None,
-    context: Annotated[str | None, typer.Option(metavar="JSON", help="Replaces the offer's context.")] = None,
-    revision: Annotated[int | None, typer.Option(help="The one that you read. Needed above 1.")] = None,
-    as_json: AsJson = False,
-) -> None:
+@id_argument
+@note_option
+@click.option("--context", metavar="JSON", help="Replaces the offer's context.")
+@click.option("--revision", type=int, help="The one that you read. Needed above 1.")
+@json_option
+def accept(id: str, note: str | None, context: str | None, revision: int | None, as_json: bool) -> None:
     """Accept or approve an offer, and wait a few seconds for its agent to start."""
     from cli.arguments import context_of
 
@@ -54,19 +60,28 @@ def accept(
 
 
 @app.command()
-def reject(id: Id, note: Note = None, as_json: AsJson = False) -> None:
+@id_argument
+@note_option
+@json_option
+def reject(id: str, note: str | None, as_json: bool) -> None:
     """Reject an offer."""
     _act("reject", id, note, as_json)
 
 
 @app.command()
-def retry(id: Id, note: Note = None, as_json: AsJson = False) -> None:
+@id_argument
+@note_option
+@json_option
+def retry(id: str, note: str | None, as_json: bool) -> None:
     """Resume a failed handoff."""
     _act("retry", id, note, as_json)
 
 
 @app.command()
-def stop(id: Id, note: Note = None, as_json: AsJson = False) -> None:
+@id_argument
+@note_option
+@json_option
+def stop(id: str, note: str | None, as_json: bool) -> None:
     """Stop a handoff's agent, or dismiss a handoff that failed or left nobody at work."""
     _act("stop", id, note, as_json)
 

@@ -1,29 +1,18 @@
 """Options that several terminal commands take, and their way to the API."""
 
 from contextlib import AbstractContextManager
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-import typer
+import click
 
 if TYPE_CHECKING:
     from cli.terminal.api import Api
 
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, as the HTTP API gives it.")]
-InWorkspace = Annotated[
-    str | None, typer.Option("--workspace", metavar="NAME", help="Or its id. Default: your only one.")
-]
-InProject = Annotated[
-    str | None,
-    typer.Option(
-        "--project", metavar="NAME", help="Or its id. Default: HANDOFF_PROJECT_ID, or your only one."
-    ),
-]
-
-
-def group(parent: typer.Typer, name: str, help: str) -> typer.Typer:
-    made = typer.Typer(help=help, no_args_is_help=True, rich_markup_mode=None)
-    parent.add_typer(made, name=name)
-    return made
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, as the HTTP API gives it.")
+workspace_option = click.option("--workspace", metavar="NAME", help="Or its id. Default: your only one.")
+project_option = click.option(
+    "--project", metavar="NAME", help="Or its id. Default: HANDOFF_PROJECT_ID, or your only one."
+)
 
 
 def connected() -> AbstractContextManager[Api]:

@@ -1,37 +1,41 @@
 """Making an offer, searching handoffs, and exporting the audit feed."""
 
 import sys
-from typing import Annotated, Literal
+from typing import Literal
 
-import typer
+import click
 
 from cli.arguments import context_of, moment_of
+from cli.groups import group
 from cli.terminal import naming
-from cli.terminal.options import AsJson, InProject, InWorkspace, connected, group
+from cli.terminal.options import connected, json_option, project_option, workspace_option
 
-app = typer.Typer()
+app = click.Group()
 audit = group(app, "audit", "Export a workspace's audit feed.")
 
-Since = Annotated[
-    str | None, typer.Option(metavar="TIME", help="An age such as 2d, or a date. With no offset, it is UTC.")
-]
-Until = Annotated[str | None, typer.Option(metavar="TIME", help="Before this. Written as --since is.")]
-OnlyProject = Annotated[
-    str | None, typer.Option("--project", metavar="NAME", help="Or its id. Default: all.")
-]
+since_option = click.option(
+    "--since", metavar="TIME", help="An age such as 2d, or a date. With no offset, it is UTC."
+)
+until_option = click.option("--until", metavar="TIME", help="Before this. Written as --since is.")
+only_project_option = click.option("--project", metavar="NAME", help="Or its id. Default: all.")
 
 
 @app.command()
+@click.argument("agent")
+@click.option("--session", metavar="NAME", help="Or its id. Default: the only open one.")
+@project_option
+@click.option("--context", metavar="JSON", help="What AGENT starts with.")
+@click.option("--task")
+@click.option("--artifact", metavar="ID")
+@json_option
 def offer(
     agent: str,
-    session: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Or its id. Default: the only open one.")
-    ] = None,
-    project: InProject = None,
-    context: Annotated[str | None, typer.Option(metavar="JSON", help="What AGENT starts with.")] = None,
-    task: str | None = None,
-    artifact: Annotated[str | None, typer.Option(metavar="ID")] = None,
-    as_json: AsJson = False,
+    session: str | None,
+    project: str | None,
+    context: str | None,
+    task: str | None,
+    artifact: str | None,
+    as_json: bool,
 ) -> None:
     """Offer a handoff to AGENT. It waits until a person accepts it."""
     from cli.terminal import output, tables
@@ -49,23 +53,39 @@ def offer(
 
 
 @app.command("list")
+@click.argument("text", required=False, help="To find in ids, names, tasks and notes.")
+@click.option("--state", help="A status or a stage, such as offered or failed.")
+@only_project_option
+@click.option("--session", metavar="NAME", help="Or its id.")
+@click.option("--to", "target", metavar="AGENT")
+@click.option("--from", "source", metavar="AGENT")
+@click.option("--decided-by", metavar="USER")
+@click.option("--id", metavar="PREFIX", help="The start of a handoff's id.")
+@since_option
+@until_option
+@click.option(
+    "--needs-attention/--no-needs-attention",
+    default=None,
+    help="It waits, has failed, is stuck, or has left nobody at work.",
+)
+@click.option("--order", type=click.Choice(["newest", "oldest"]), default="newest", show_default=True)
+@click.option("--limit", type=click.IntRange(min=0), default=50, show_default=True, help="0 lists all.")
+@json_option
 def list_handoffs(
-    text: Annotated[str | None, typer.Argument(help="To find in ids, names, tasks and notes.")] = None,
-    state: Annotated[str | None, typer.Option(help="A status or a stage, such as offered or failed.")] = None,
-    project: OnlyProject = None,
-    session: Annotated[str | None, typer.Option(metavar="NAME", help="Or its id.")] = None,
-    target: Annotated[str | None, typer.Option("--to", metavar="AGENT")] = None,
-    source: Annotated[str | None, typer.Option("--from", metavar="AGENT")] = None,
-    decided_by: Annotated[str | None, typer.Option(metavar="USER")] = None,
-    id: Annotated[str | None, typer.Option(metavar="PREFIX", help="The start of a handoff's id.")] = None,
-    since: Since = None,
-    until: Until = None,
-    needs_attention: Annotated[
-        bool | None, typer.Option(help="It waits, has failed, is stuck, or has left nobody at work.")
-    ] = None,
-    order: Literal["newest", "oldest"] = "newest",
-    limit: Annotated[int, typer.Option(min=0, help="0 lists all.")] = 50,
-    as_json: AsJson = False,
+    text: str | None,
+    state: str | None,
+    project: str | None,
+    session: str | None,
+    target: str | None,
+    source: str | None,
+    decided_by: str | None,
+    id: str | None,
+    since: str | None,
+    until: str | None,
+    needs_attention: bool | None,
+    order: Literal["newest", "oldest"],
+    limit: int,
+    as_json: bool,
 ) -> None:
     """Search the handoffs of all your projects."""
     from cli.terminal import output, tables
@@ -101,14 +121,23 @@ def list_handoffs(
 
 
 @audit.command()
+@workspace_option
+@since_option
+@until_option
+@only_project_option
+@click.option("--type", help="Such as handoff.accepted.")
+@click.option(
+    "--format", type=click.Choice(["jsonl", "csv"], case_sensitive=False), default="jsonl", show_default=True
+)
+@click.option("--cursor", help="Where an export that was cut short ended.")
 def export(
-    workspace: InWorkspace = None,
-    since: Since = None,
-    until: Until = None,
-    project: OnlyProject = None,
-    type: Annotated[str | None, typer.Option(help="Such as handoff.accepted.")] = None,
-    format: Annotated[Literal["jsonl", "csv"], typer.Option(case_sensitive=False)] = "jsonl",
-    cursor: Annotated[str | None, typer.Option(help="Where an export that was cut short ended.")] = None,
+    workspace: str | None,
+    since: str | None,
+    until: str | None,
+    project: str | None,
+    type: str | None,
+    format: Literal["jsonl", "csv"],
+    cursor: str | None,
 ) -> None:
     """Write the audit feed, as it is now, to standard output. The oldest entry comes first."""
     from cli.terminal.export import write_feed

@@ -1,41 +1,44 @@
 """Listing and changing workspaces, projects, members, engine keys and sessions."""
 
 import sys
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Literal
 from urllib.parse import quote
 
-import typer
+import click
 
 from cli.answers import Json
+from cli.groups import group
 from cli.terminal import naming
-from cli.terminal.options import AsJson, InProject, InWorkspace, connected, group
+from cli.terminal.options import connected, json_option, project_option, workspace_option
 from service.failure import Failure
 
 if TYPE_CHECKING:
     from cli.terminal.api import Api
 
-app = typer.Typer()
+app = click.Group()
 workspaces = group(app, "workspace", "List or create workspaces.")
 projects = group(app, "project", "List, create or delete projects.")
 members = group(app, "member", "List or change who has which role.")
 keys = group(app, "key", "List, create or revoke a project's engine keys.")
 sessions = group(app, "session", "List, open or close a project's sessions.")
 
-Named = Annotated[str, typer.Argument(metavar="NAME", help="Or its id.")]
-OfProject = Annotated[
-    str | None, typer.Option("--project", metavar="NAME", help="Roles in this project, not the workspace.")
-]
+roles_project_option = click.option(
+    "--project", metavar="NAME", help="Roles in this project, not the workspace."
+)
 
 
 @workspaces.command("list")
-def list_workspaces(as_json: AsJson = False) -> None:
+@json_option
+def list_workspaces(as_json: bool) -> None:
     """List your workspaces."""
     with connected() as api:
         _list(api.items("/workspaces"), as_json, "workspaces", ID="id", NAME="name", ROLE="myRole")
 
 
 @workspaces.command("create")
-def create_workspace(name: str, as_json: AsJson = False) -> None:
+@click.argument("name")
+@json_option
+def create_workspace(name: str, as_json: bool) -> None:
     """Create a workspace, which you then own."""
     with connected() as api:
         made = api.post("/workspaces", {"name": name})
@@ -43,10 +46,9 @@ def create_workspace(name: str, as_json: AsJson = False) -> None:
 
 
 @projects.command("list")
-def list_projects(
-    workspace: Annotated[str | None, typer.Option(metavar="NAME", help="Only this one's.")] = None,
-    as_json: AsJson = False,
-) -> None:
+@click.option("--workspace", metavar="NAME", help="Only this one's.")
+@json_option
+def list_projects(workspace: str | None, as_json: bool) -> None:
     """List your projects."""
     with connected() as api:
         found = api.items("/projects")
@@ -60,7 +62,10 @@ def list_projects(
 
 
 @projects.command("create")
-def create_project(name: str, workspace: InWorkspace = None, as_json: AsJson = False) -> None:
+@click.argument("name")
+@workspace_option
+@json_option
+def create_project(name: str, workspace: str | None, as_json: bool) -> None:
     """Create a project."""
     with connected() as api:
         made = api.post(f"/workspaces/{naming.workspace(api, workspace)['id']}/projects", {"name": name})
@@ -68,13 +73,10 @@ def create_project(name: str, workspace: InWorkspace = None, as_json: AsJson = F
 
 
 @projects.command("delete")
-def delete_project(
-    project: Named,
-    confirm: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Its exact name. A terminal asks for it.")
-    ] = None,
-    as_json: AsJson = False,
-) -> None:
+@click.argument("project", metavar="NAME", help="Or its id.")
+@click.option("--confirm", metavar="NAME", help="Its exact name. A terminal asks for it.")
+@json_option
+def delete_project(project: str, confirm: str | None, as_json: bool) -> None:
     """Erase a project's data and the repository that Handoff made for it. This cannot be undone."""
     from cli.terminal.tables import one_line
 
@@ -84,13 +86,16 @@ def delete_project(
             warning = one_line(f"This erases the project {_called(found)} for good.")
             if not sys.stdin.isatty():
                 raise Failure(f"{warning} Give its name with --confirm.")
-            confirm = typer.prompt(f"{warning}\nType its name to go on", err=True)
+            confirm = click.prompt(f"{warning}\nType its name to go on", err=True)
         api.send("DELETE", f"/projects/{found['id']}", confirm=confirm)
     _done(found, as_json, f"Deleted the project {_called(found)}.")
 
 
 @members.command("list")
-def list_members(workspace: InWorkspace = None, project: OfProject = None, as_json: AsJson = False) -> None:
+@workspace_option
+@roles_project_option
+@json_option
+def list_members(workspace: str | None, project: str | None, as_json: bool) -> None:
     """List who has a role in a workspace or a project."""
     with connected() as api:
         found = api.items(_members_of(api, workspace, project)[0])
@@ -98,14 +103,22 @@ def list_members(workspace: InWorkspace = None, project: OfProject = None, as_js
 
 
 @members.command("set")
+@click.argument("user")
+@click.argument(
+    "role",
+    metavar="ROLE",
+    help="viewer, developer, maintainer or owner.",
+    type=click.Choice(["viewer", "developer", "maintainer", "owner"], case_sensitive=False),
+)
+@workspace_option
+@roles_project_option
+@json_option
 def set_member(
     user: str,
-    role: Annotated[
-        Literal["viewer", "developer", "maintainer", "owner"], typer.Argument(case_sensitive=False)
-    ],
-    workspace: InWorkspace = None,
-    project: OfProject = None,
-    as_json: AsJson = False,
+    role: Literal["viewer", "developer", "maintainer", "owner"],
+    workspace: str | None,
+    project: str | None,
+    as_json: bool,
 ) -> None:
     """Give USER a role. One in a project replaces that in its workspace."""
     with connected() as api:
@@ -115,9 +128,11 @@ def set_member(
 
 
 @members.command("remove")
-def remove_member(
-    user: str, workspace: InWorkspace = None, project: OfProject = None, as_json: AsJson = False
-) -> None:
+@click.argument("user")
+@workspace_option
+@roles_project_option
+@json_option
+def remove_member(user: str, workspace: str | None, project: str | None, as_json: bool) -> None:
     """End USER's role in a project, or all their roles in a workspace and its projects."""
     user = user.strip()
     with connected() as api:
@@ -147,7 +162,9 @@ def _members_of(api: Api, workspace: str | None, project: str | None) -> tuple[s
 
 
 @keys.command("list")
-def list_keys(project: InProject = None, as_json: AsJson = False) -> None:
+@project_option
+@json_option
+def list_keys(project: str | None, as_json: bool) -> None:
     """List a project's engine keys. The keys themselves are not stored."""
     with connected() as api:
         found = api.items(f"/projects/{naming.project(api, project)['id']}/engine-keys")
@@ -155,7 +172,10 @@ def list_keys(project: InProject = None, as_json: AsJson = False) -> None:
 
 
 @keys.command("create")
-def create_key(name: str, project: InProject = None, as_json: AsJson = False) -> None:
+@click.argument("name")
+@project_option
+@json_option
+def create_key(name: str, project: str | None, as_json: bool) -> None:
     """Print a new key for an engine's HANDOFF_ENGINE_KEY. It is shown only this once."""
     with connected() as api:
         made = api.post(f"/projects/{naming.project(api, project)['id']}/engine-keys", {"name": name})
@@ -163,7 +183,10 @@ def create_key(name: str, project: InProject = None, as_json: AsJson = False) ->
 
 
 @keys.command("revoke")
-def revoke_key(key: Named, project: InProject = None, as_json: AsJson = False) -> None:
+@click.argument("key", metavar="NAME", help="Or its id.")
+@project_option
+@json_option
+def revoke_key(key: str, project: str | None, as_json: bool) -> None:
     """Revoke an engine key, at once."""
     with connected() as api:
         found = naming.key(api, naming.project(api, project)["id"], key)
@@ -172,11 +195,10 @@ def revoke_key(key: Named, project: InProject = None, as_json: AsJson = False) -
 
 
 @sessions.command("list")
-def list_sessions(
-    project: InProject = None,
-    only_open: Annotated[bool, typer.Option("--open", help="Leave out the closed ones.")] = False,
-    as_json: AsJson = False,
-) -> None:
+@project_option
+@click.option("--open", "only_open", is_flag=True, help="Leave out the closed ones.")
+@json_option
+def list_sessions(project: str | None, only_open: bool, as_json: bool) -> None:
     """List a project's sessions."""
     with connected() as api:
         found = api.items(f"/projects/{naming.project(api, project)['id']}/sessions")
@@ -186,9 +208,10 @@ def list_sessions(
 
 
 @sessions.command("open")
-def open_session(
-    name: Annotated[str | None, typer.Argument()] = None, project: InProject = None, as_json: AsJson = False
-) -> None:
+@click.argument("name", required=False)
+@project_option
+@json_option
+def open_session(name: str | None, project: str | None, as_json: bool) -> None:
     """Open a session."""
     with connected() as api:
         made = api.post(f"/projects/{naming.project(api, project)['id']}/sessions", {"name": name})
@@ -196,7 +219,10 @@ def open_session(
 
 
 @sessions.command("close")
-def close_session(session: Named, project: InProject = None, as_json: AsJson = False) -> None:
+@click.argument("session", metavar="NAME", help="Or its id.")
+@project_option
+@json_option
+def close_session(session: str, project: str | None, as_json: bool) -> None:
     """Close a session. That withdraws its offers and stops its agents."""
     with connected() as api:
         found = naming.session(api, naming.project(api, project)["id"], session, only_open=True)

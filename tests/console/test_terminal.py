@@ -173,8 +173,8 @@ def test_the_commands_import_no_server_library(stack, tmp_path, command):
         check=True,
     )
     imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
-    assert "typer" in imported and not imported & {"fastapi", "sqlalchemy", "temporalio", "psycopg"}
-    assert command[0] == "login" or not imported & {"aiohttp", "asyncio", "pydantic_settings"}
+    assert "click" in imported and not imported & {"fastapi", "sqlalchemy", "temporalio", "psycopg"}
+    assert command[0] == "login" or not imported & {"aiohttp", "asyncio", "pydantic"}
 
 
 def test_stuck_and_direct_starts_are_listed_and_can_be_shown_retried_and_stopped(terminal, project):
