@@ -122,7 +122,7 @@ def record(tx: Tx, read: Activation, rule: Callable[[Activation], Sequence[Effec
 def record_engine_unavailable(tx: Tx, read: Activation, error: str, wait: timedelta) -> None:
     if error != read.last_error:
         record(tx, read, partial(rules.engine_unavailable, error=error))
-    activations.hold(tx, read, wait, in_place_of_longer=True)
+    activations.hold_only(tx, read, wait)
 
 
 def record_provisioned(tx: Tx, read: Activation, made: Location | None) -> tuple[WorkflowState, bool]:

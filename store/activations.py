@@ -138,12 +138,20 @@ def put(tx: Tx, activation: Activation) -> None:
     tx.execute(_PUT, **as_columns(activation, _a), project_id=facts.project_id, session_id=facts.session_id)
 
 
-def hold(tx: Tx, due: Activation, span: timedelta, *, in_place_of_longer: bool = False) -> bool:
+def hold(tx: Tx, due: Activation, span: timedelta) -> bool:
     """Whether its call is still wanted. It takes no project's lock, so that a busy one cannot delay it."""
+    return bool(tx.count(_holding(due, sa.func.greatest(span, HELD_FOR))))
+
+
+def hold_only(tx: Tx, due: Activation, span: timedelta) -> None:
+    """In place of whatever is left of its hold. Mostly there is neither, and then nothing is written."""
+    tx.execute(_holding(due, span) if span else _holding(due, span).where(span < HELD_FOR))
+
+
+def _holding(due: Activation, span: Any) -> sa.Update:
     still_due = _a.id == due.id, _a.attempt == due.attempt, _a.stage == Stage.ACTIVATING
-    until = sa.func.clock_timestamp() + (span if in_place_of_longer else sa.func.greatest(span, HELD_FOR))
-    held = {"held_until": until, "held_attempt": due.attempt}
-    return bool(tx.count(sa.update(schema.activations).where(*still_due).values(held)))
+    held = {"held_until": sa.func.clock_timestamp() + span, "held_attempt": due.attempt}
+    return sa.update(schema.activations).where(*still_due).values(held)
 
 
 def attach(tx: Tx, activation_id: UUID, **context_or_output: Any) -> None:

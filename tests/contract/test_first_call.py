@@ -4,11 +4,13 @@ import asyncio
 from contextlib import aclosing, closing
 from dataclasses import replace
 from threading import Event
+from unittest.mock import patch
 
 import pytest
 from temporalio.exceptions import ApplicationError
 from temporalio.testing import ActivityEnvironment
 
+from activities import activating
 from activities.activating import Activator
 from service import connections
 from service.settings import Settings
@@ -95,6 +97,25 @@ async def test_a_call_outlasts_an_activity_that_temporal_gave_up_on(deploy):
             release.set()
             assert (await joining).state == "active"
     assert len(project.engine_calls) == 1
+
+
+async def test_a_slow_call_that_fails_leaves_no_hold_to_wait_out(deploy):
+    deployment = await asyncio.to_thread(deploy)
+    deployment.start("api")
+    project, is_held = deployment.project(), "SELECT FROM activations WHERE held_until > clock_timestamp()"
+    project.engine_answers(lambda call: eventually(lambda: deployment.sql(is_held)) and 503)
+    step = ok(project.decide("accept", project.offer(), headers=ASYNC))["workflowId"], 1
+    settings = Settings(**deployment.settings)
+
+    with (
+        closing(connections.open_database(settings)) as database,
+        patch.object(activating, "_RENEW_SECONDS", 60),
+    ):
+        async with aclosing(open_engine(settings)) as engine:
+            with pytest.raises(ApplicationError, match="503"):
+                await ActivityEnvironment().run(Activator(database, engine).activate, *step)
+
+    assert deployment.sql(is_held) == []
 
 
 def test_an_update_that_claims_an_accept_starts_nothing(project):

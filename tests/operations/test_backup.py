@@ -39,11 +39,14 @@ def commit(repository):
 
 
 def contents(deployment):
-    tables = deployment.sql("SELECT tablename FROM pg_tables WHERE schemaname = 'public'")
-    return {
-        name: sorted(row["t"] for row in deployment.sql(f"SELECT t::text FROM {name} t"))
-        for name in {row["tablename"] for row in tables} - {"outbox"}
-    }
+    """Without what a running Handoff changes by itself."""
+    tables = deployment.sql(
+        "SELECT table_name AS name, string_agg(quote_ident(column_name), ',' ORDER BY column_name) AS columns"
+        " FROM information_schema.columns WHERE table_schema = 'public'"
+        " AND table_name <> 'outbox' AND column_name <> 'held_until' GROUP BY 1"
+    )
+    query = "SELECT ROW({columns})::text AS t FROM {name} ORDER BY 1"
+    return {each["name"]: [row["t"] for row in deployment.sql(query.format(**each))] for each in tables}
 
 
 class Scene:
