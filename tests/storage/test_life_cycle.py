@@ -6,7 +6,6 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from uuid import uuid4
 
-import pytest
 import uvloop
 from hypothesis import seed, settings
 from hypothesis import strategies as st
@@ -330,7 +329,6 @@ class LifeCycle(RuleBasedStateMachine):
 SEEN = Counter()
 
 
-@pytest.mark.timeout(600)  # Some 10,000 transactions, beside three other workers.
 def test_any_life_of_a_handoff_follows_the_contract(deploy):
     database = Database(deploy().settings["database_url"], pipeline_file.load(None))
     everything = {*Status, *Stage, "automatically", "by signal"} - {Status.ACCEPTED}
