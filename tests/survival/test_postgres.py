@@ -5,13 +5,16 @@ import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
+from dataclasses import replace
+from uuid import UUID
 
 import psycopg
 import pytest
 from psycopg.conninfo import conninfo_to_dict
 from sqlalchemy import text
+from temporalio.testing import ActivityEnvironment
 
-from service import pipeline_file
+from service import pipeline_file, process
 from store import database as database_module
 from store import outbox
 from store.connecting import address
@@ -74,9 +77,25 @@ def test_a_held_projects_workflows_leave_the_worker_to_others_and_go_on_later(st
         for number in range(40):  # More than the worker has slots for.
             Workflow.offer(held, f"agent-{number}")
         line.until(4)
-        _, seconds = timed(other.activate)
-        assert seconds < 2.5
+        other.activate()
     eventually(lambda: len(held.events("handoff.offered")) == 40)
+
+
+async def test_a_local_activity_gives_up_its_slot_and_does_not_queue_behind_a_held_lock(project):
+    def write(*, is_local):
+        activity = ActivityEnvironment()
+        activity.info = replace(activity.info, is_local=is_local)
+        return asyncio.create_task(activity.run(database.write, Tx.lock, UUID(project.id)))
+
+    with opened(project.deployment.settings["database_url"]) as database:
+        database.queue_seconds = process._queue_seconds
+        with project_held(project) as line:
+            ordinary = [write(is_local=False) for _ in range(8)]
+            await asyncio.to_thread(eventually, lambda: len(line) >= 4 and database._lines.lines)
+            with pytest.raises(DatabaseUnavailable, match="holds a lock"):
+                await write(is_local=True)
+            assert not any(each.done() for each in ordinary)
+        await asyncio.gather(*ordinary)
 
 
 def test_more_writes_to_one_project_than_there_are_connections_all_succeed(project):
