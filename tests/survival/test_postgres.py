@@ -14,7 +14,8 @@ from psycopg.conninfo import conninfo_to_dict
 from sqlalchemy import text
 from temporalio.testing import ActivityEnvironment
 
-from service import pipeline_file, process
+from service import pipeline_file
+from service.process import _queue_seconds
 from store import database as database_module
 from store import outbox
 from store.connecting import address
@@ -88,7 +89,7 @@ async def test_a_local_activity_gives_up_its_slot_and_does_not_queue_behind_a_he
         return asyncio.create_task(activity.run(database.write, Tx.lock, UUID(project.id)))
 
     with opened(project.deployment.settings["database_url"]) as database:
-        database.queue_seconds = process._queue_seconds
+        database.queue_seconds = _queue_seconds
         with project_held(project) as line:
             ordinary = [write(is_local=False) for _ in range(8)]
             await asyncio.to_thread(eventually, lambda: len(line) >= 4 and database._lines.lines)
