@@ -15,7 +15,8 @@ from temporalio.service import RPCError
 from delivery import namespace
 from delivery.dispatcher import OUTAGES, Dispatcher
 from delivery.namespace import RPC_TIMEOUT
-from delivery.reshaping import reshape
+from delivery.reminders import Reminders
+from delivery.resetting import reshape, revive
 from domain.workflows import SHAPE, TASK_QUEUE
 from lifecycle import ending
 from store import activations, handoffs, outbox
@@ -30,7 +31,6 @@ log = structlog.get_logger()
 _GRACE = timedelta(seconds=2)
 _BATCH = 16
 _WAITING_COMPARED_PER_SECOND = 50
-_SHORTEST_REMINDER_SECONDS, _LONGEST_REMINDER_SECONDS = 10, 60
 # Covers the lag of Temporal's visibility store.
 _LOOK_BACK = timedelta(minutes=2)
 
@@ -42,8 +42,11 @@ class Reconciler:
         self._dispatcher = dispatcher
         self._namespace_id: str | None = None
         self._next_whole_audit = 0.0
-        # For each disagreement that was told: when it was first, and when it may be again.
-        self._told: dict[OpenWorkflow, tuple[float, float]] = {}
+        # One that was told is most likely just behind, and each signal would put it further back.
+        self._told = Reminders()
+        # Those that have work to do, and of them, those that have had it for a while.
+        self._watched = Reminders()
+        self._lingering: set[str] = set()
         self._of_another_shape: set[str] = set()
         self._stops_seen_until: datetime | None = None
 
@@ -54,6 +57,7 @@ class Reconciler:
             _every(3, self._audit),
             _every(0.5, self._time_out),
             _every(0.2, self._reshape),
+            _every(1, self._revive),
         )
 
     async def _deliver_left_overs(self) -> None:
@@ -98,40 +102,44 @@ class Reconciler:
         """
         namespace_id = await namespace.identity(self._client)
         if is_new := namespace_id != self._namespace_id:
-            self._told.clear()
+            self._told = Reminders()
             with suppress(RPCError):  # Where we may not register them, `handoff doctor` says what to do.
                 await namespace.register_search_attributes(self._client)
         whole = is_new or time.monotonic() > self._next_whole_audit
-        found = self._due(await self._disagreements(whole), whole)
+        urgent, found = await self._compare(whole)
+        self._watch(urgent | found, whole)
+        found = self._told.due(found, whole)
         if found and not is_new:
             await asyncio.sleep(_GRACE.total_seconds())  # Most are only a change on its way.
-            found &= await self._disagreements(whole)
+            found &= (await self._compare(whole))[1]
         if found:
             log.info("reconciler.disagreements", count=len(found))
             await self._database.write(outbox.put_missing, {each.workflow_id: each.urgent for each in found})
-        now = time.monotonic()
-        for each in found:
-            first, _ = self._told.get(each, (now, now))
-            wait = min(max(now - first, _SHORTEST_REMINDER_SECONDS), _LONGEST_REMINDER_SECONDS)
-            self._told[each] = first, now + wait
+        self._told.note(found)
         self._namespace_id = namespace_id
 
-    def _due(self, found: set[OpenWorkflow], whole: bool) -> set[OpenWorkflow]:
-        """One that was told is most likely just behind, and each signal would put it further back."""
-        for agrees in [each for each in self._told if each not in found and (whole or each.urgent)]:
-            del self._told[agrees]
-        return {each for each in found if each not in self._told or self._told[each][1] <= time.monotonic()}
-
-    async def _disagreements(self, whole: bool) -> set[OpenWorkflow]:
+    async def _compare(self, whole: bool) -> tuple[set[OpenWorkflow], set[OpenWorkflow]]:
+        """The urgent rows, and the disagreements."""
         rows = await self._database.read(handoffs.open_workflows, only_urgent=not whole)
         if whole:
             self._next_whole_audit = time.monotonic() + len(rows) / _WAITING_COMPARED_PER_SECOND
         under_way = "" if whole else f" AND {labels.STATE.name} IN ('provisioning', 'activating')"
         shown = await self._listed(f"ExecutionStatus = 'Running'{under_way}")
         wrong = {row for row in rows if shown.pop(row.workflow_id, None) != row.state}
-        return wrong | {
+        wrong |= {
             OpenWorkflow(workflow_id, state, urgent=False) for workflow_id, state in shown.items() if state
         }
+        return {row for row in rows if row.urgent}, wrong
+
+    def _watch(self, with_work: set[OpenWorkflow], whole: bool) -> None:
+        due = self._watched.due(with_work, whole)
+        self._lingering |= {each.workflow_id for each in due if each in self._watched}
+        self._watched.note(due)
+
+    async def _revive(self) -> None:
+        """One at a time: in an outage of the engine they are many, and nearly all are well."""
+        while self._lingering:
+            await revive(self._client, self._database, self._lingering.pop())
 
     async def _listed(self, query: str) -> dict[str, str | None]:
         """Each workflow, with the state that it shows."""

@@ -60,6 +60,10 @@ def put_missing(tx: Tx, urgency: dict[str, bool]) -> None:
     tx.execute(_PUT_MISSING, workflows=list(urgency), urgency=list(urgency.values()))
 
 
+def has(tx: Tx, workflow_id: str) -> bool:
+    return tx.first(select(outbox.c.token).where(outbox.c.workflow_id == workflow_id)) is not None
+
+
 def left_over(tx: Tx, older_than: timedelta, limit: int) -> list[Change]:
     """Accepted work first. Within it, and within the rest, projects take turns."""
     late = select(outbox.c.workflow_id, _PROJECT, outbox.c.queued_at).order_by(outbox.c.queued_at)

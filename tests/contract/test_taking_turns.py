@@ -8,7 +8,7 @@ from uuid import uuid4
 
 import pytest
 
-from delivery import reconciler
+from delivery import reconciler, reminders
 from delivery.dispatcher import Dispatcher
 from service import pipeline_file
 from store import outbox
@@ -111,7 +111,8 @@ async def test_a_workflow_that_is_only_behind_is_told_ever_less_often(backlog, m
     project, _, database = backlog
     ok(project.decide("accept", project.offer(), headers=ASYNC))
     clock = SimpleNamespace(monotonic=lambda: now)
-    monkeypatch.setattr(reconciler, "time", clock)
+    for module in (reconciler, reminders):
+        monkeypatch.setattr(module, "time", clock)
     monkeypatch.setattr(reconciler, "_GRACE", timedelta(0))
     auditor, told_at = reconciler.Reconciler(await project.deployment.temporal(), database, None), []
     project.deployment.sql("DELETE FROM outbox")

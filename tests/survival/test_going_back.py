@@ -51,3 +51,39 @@ def test_handoffs_go_on_when_either_side_goes_back_in_time(expendable, tmp_path)
 
     late.until(accepted, "active")
     assert Workflow.of(late, rejected).result()["status"] == "rejected"
+
+
+def wait_with_an_activity(project, handoff):
+    """Its last task then leaves no command that would schedule the activity again."""
+    workflow = Workflow.of(project, handoff)
+    eventually(lambda: workflow.describe().raw_description.pending_activities)
+    workflow.signal("refresh")
+    eventually(lambda: not workflow.describe().raw_description.HasField("pending_workflow_task"))
+
+
+def test_a_worker_that_remembers_more_than_temporal_does_still_starts_the_agents(expendable, tmp_path):
+    expendable.start("up")
+    temporal = expendable.servers.temporal
+    project, retrying = expendable.project(), expendable.project()
+    for each in (project, retrying):
+        each.engine_answers(503)
+    accepted, retried = project.offer(), ok(retrying.decide("accept", retrying.offer(), headers=ASYNC))
+    wait_with_an_activity(retrying, retried)
+    assert Workflow.of(project, accepted).state()["status"] == "offered"
+
+    with_copy(temporal, temporal.data, tmp_path / "earlier")
+    ok(project.decide("accept", accepted, headers=ASYNC))
+    # This one will show the right state, and wait for the wrong attempt.
+    retrying.engine_answers(400)
+    eventually(lambda: Workflow.of(retrying, retried).state()["stage"] == "failed")
+    retrying.engine_answers(503)
+    ok(retrying.decide("retry", retried, headers=ASYNC))
+    wait_with_an_activity(project, accepted)
+    wait_with_an_activity(retrying, retried)
+    with_copy(temporal, tmp_path / "earlier", temporal.data)
+
+    for each, handoff in ((project, accepted), (retrying, retried)):
+        each.engine_answers(200)
+        each.until(handoff, "active", 120)
+        assert len(each.events("agent.activated")) == 1
+        assert Workflow.of(each, handoff).result()["stage"] == "active"
