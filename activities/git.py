@@ -1,7 +1,4 @@
-"""Makes a project's bare repository: whole and on disk, or not there at all.
-
-pygit2 never touches the repository folder. It holds the GIL, so a folder that hangs would freeze the process.
-"""
+"""Makes a project's bare repository: whole and on disk, or not there at all."""
 
 import errno
 import shutil
@@ -10,13 +7,11 @@ from contextlib import suppress
 from pathlib import Path
 from uuid import UUID, uuid4
 
-import pygit2
-
 from activities import bootstrap
 from domain.repositories import DEFAULT_BRANCH, Location, Provider
 from store.disk import sync
 
-GIT_ERRORS = (pygit2.GitError, KeyError, ValueError, OSError)
+GIT_ERRORS = (ValueError, OSError)
 
 _FOLDERS = ("", "objects", "objects/info", "objects/pack", "refs", "refs/heads", "refs/tags")
 _BUILDING = ".building-"

@@ -16,6 +16,7 @@ from cli.setup import commands as setup
 from cli.terminal import commands as terminal
 from cli.terminal import records, teams
 from service.failure import Failure
+from service.imports import import_without
 
 
 @click.group(cls=Group)
@@ -56,8 +57,7 @@ def worker() -> None:
 
 
 def _run_alone(part: Literal["api", "worker"]) -> None:
-    # If it can, structlog loads rich for tracebacks that these never print: 4 MiB in each process.
-    sys.modules.setdefault("rich", None)  # type: ignore[arg-type]
+    import_without("structlog", "rich")  # For tracebacks that these never print: 4 MiB.
     from service.process import run_alone
 
     run_alone(part)
@@ -111,6 +111,7 @@ def migrate() -> None:
 )
 def token(user: str, hours: float) -> None:
     """Print a JWT for USER."""
+    import_without("jwt", "cryptography")
     from service import tokens
 
     if math.isnan(hours):  # It is within any range, as Click tests them.

@@ -45,7 +45,7 @@ def sign(secret: str, workflow_id: str, signal: str, user_id: str, now: datetime
 
 def read(secret: str, workflow_id: str, token: str) -> Proof | None:
     """None unless it was made for this workflow. Its time is for the database's clock."""
-    import jwt  # With its cryptography, 8 MiB that a worker needs only once it gets a signal.
+    import jwt  # Not before the process has chosen whether it gets cryptography.
 
     try:
         claims = jwt.decode(

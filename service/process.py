@@ -16,6 +16,7 @@ from delivery.dispatcher import OUTAGES, Dispatcher
 from lifecycle import tracing
 from service import connections, destinations, home, logs
 from service.failure import Failure
+from service.imports import import_without
 from service.lifetime import Part, run_until_stopped, running
 from service.metrics import Metrics
 from service.server import listen, serve_http
@@ -48,6 +49,8 @@ async def run(
     """Runs until `stop` is set, then lets what is in flight finish."""
     for name in ("signal_secret", "service_token", "temporal_address", *(["engine_url"] if worker else [])):
         settings.required(name)
+    if not (api and settings.jwks_url):
+        import_without("jwt", "cryptography")  # Only an identity provider's keys need it: 8 MiB.
     with tracing.exporting(), closing(connections.open_database(settings)) as database:
         if worker:  # Now, rather than after a wait for Postgres or Temporal.
             destinations.load_all(database.pipeline)

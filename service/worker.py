@@ -1,6 +1,7 @@
 """The worker: workflows, activities, the reconciler and housekeeping."""
 
 import asyncio
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import aclosing, suppress
 from datetime import timedelta
 from functools import partial
@@ -76,6 +77,8 @@ def build_worker(wiring: Wiring, activator: Activator, volume: Volume, tuner: Wo
         # Each takes some 100 kB, and one that was dropped is replayed in milliseconds.
         max_cached_workflows=100,
         tuner=tuner,
+        # They share the GIL, so more would only take memory.
+        workflow_task_executor=ThreadPoolExecutor(4, "workflows"),
         # How long a dead worker's workflows wait for it before another takes them.
         sticky_queue_schedule_to_start_timeout=timedelta(seconds=2),
         max_heartbeat_throttle_interval=timedelta(seconds=1),

@@ -3,24 +3,26 @@
 from collections.abc import Callable
 from concurrent.futures import Future
 from queue import SimpleQueue
-from threading import Thread
+from threading import Semaphore, Thread
 from typing import Any
 
 
 class Threads:
     def __init__(self, size: int, name: str) -> None:
         self._calls: SimpleQueue[tuple[Future[Any], Callable[[], Any]]] = SimpleQueue()
-        for _ in range(size):
-            Thread(target=self._serve, name=name, daemon=True).start()
+        self._name, self._idle, self._unstarted = name, Semaphore(0), Semaphore(size)
 
     def submit[T](self, call: Callable[[], T]) -> Future[T]:
         future: Future[T] = Future()
         self._calls.put((future, call))
+        if not self._idle.acquire(blocking=False) and self._unstarted.acquire(blocking=False):
+            Thread(target=self._serve, name=self._name, daemon=True).start()
         return future
 
     def _serve(self) -> None:
         while True:
             _settle(*self._calls.get())
+            self._idle.release()
 
 
 def _settle[T](future: Future[T], call: Callable[[], T]) -> None:

@@ -12,7 +12,7 @@ from urllib.request import HTTPHandler, HTTPSHandler, OpenerDirector, ProxyHandl
 
 from activities.routing import HEADER_BYTES, HEADERS, proxy_for, with_credentials_in_headers
 from cli.answers import Json, Unanswered, answer_of
-from cli.terminal.output import harmless
+from cli.terminal.layout import harmless
 from service import home
 from service.failure import Failure
 

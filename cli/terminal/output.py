@@ -1,20 +1,14 @@
-"""Handoffs on a terminal. What others wrote is printed as text, and can neither style nor steer it."""
+"""Handoffs on a terminal."""
 
 import json
-import re
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from textwrap import indent
 from typing import Any
 
-from rich.console import Console
-from rich.table import Column, Table
-from rich.text import Text
-
 from cli.answers import Json
+from cli.terminal.layout import Styled, harmless, one_line, print_rows
 
-# Control characters but tab and line feed, and those that break a line or reorder it.
-_STEERING = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 _COLOURS = {
     "offered": "yellow",
     "provisioning": "blue",
@@ -28,11 +22,6 @@ _COLOURS = {
 _UNITS = (("d", 86400), ("h", 3600), ("min", 60))
 _SHORT_ID = 8
 _ERROR_IN_A_ROW = 200
-_PIPE_WIDTH = 10_000
-
-
-def harmless(text: str) -> str:
-    return _STEERING.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
 
 
 def state_of(card: Json) -> str:
@@ -47,29 +36,23 @@ def print_inbox(cards: Sequence[Json]) -> None:
     if not cards:
         print("Nothing is waiting for you.")
         return
-    table = Table(
-        Column("ID", no_wrap=True, min_width=_SHORT_ID),
-        Column("STATE", no_wrap=True, min_width=max(len(state_of(card)) for card in cards)),
-        *(Column(name, overflow="fold") for name in ("PROJECT", "HANDOFF", "AGE", "DEADLINE", "NEXT")),
-        box=None,
-        pad_edge=False,
-        header_style="dim",
-    )
     ids = [card["handoff"]["id"] for card in cards]
     length = next(size for size in (_SHORT_ID, 13, 36) if len({each[:size] for each in ids}) == len(set(ids)))
-    for card in cards:
-        handoff = card["handoff"]
-        id, task = handoff["id"][:length], f" ({handoff['task']})" if handoff["task"] else ""
-        table.add_row(
-            Text(id, "bold"),
-            _state(card),
-            styled_line(card["projectName"]),
-            styled_line(f"{card['source']} → {card['target']}{task}"),
-            _span(-_seconds_until(handoff["createdAt"])),
-            _deadline(handoff) or "-",
-            styled_line(f"{_trouble(handoff) or _approved(card)} {_next(card, id)}"),
-        )
-    print_styled(table)
+    titles = "ID", "STATE", "PROJECT", "HANDOFF", "AGE", "DEADLINE", "NEXT"
+    print_rows([_row(card, card["handoff"]["id"][:length]) for card in cards], titles)
+
+
+def _row(card: Json, id: str) -> list[Styled]:
+    handoff = card["handoff"]
+    task = f" ({handoff['task']})" if handoff["task"] else ""
+    rest = (
+        card["projectName"],
+        f"{card['source']} → {card['target']}{task}",
+        _span(-_seconds_until(handoff["createdAt"])),
+        _deadline(handoff) or "-",
+        f"{_trouble(handoff) or _approved(card)} {_next(card, id)}",
+    )
+    return [Styled(id, "bold"), _state(card), *(Styled(one_line(each)) for each in rest)]
 
 
 def _trouble(handoff: Json) -> str:
@@ -125,8 +108,8 @@ def print_card(card: Json) -> None:
         "Deadline": _deadline(handoff),
         "Workflow": card["workflowUrl"] or handoff["workflowId"],
     }
-    print_styled(styled_line(f"{card['source']} → {card['target']}", "bold"))
-    print_styled(_pairs([(name, fact) for name, fact in facts.items() if fact]))
+    _print_line(f"{card['source']} → {card['target']}", "bold")
+    _print_pairs([(name, fact) for name, fact in facts.items() if fact])
     for title, name in (
         ("Context", "context"),
         ("Context as offered", "offeredContext"),
@@ -135,9 +118,10 @@ def print_card(card: Json) -> None:
         value = json.loads(card[name] or "null")
         if value is None or (value == {} and name == "context"):
             continue
-        print_styled(Text(f"\n{title}", "bold"))
+        print()
+        _print_line(title, "bold")
         if value and isinstance(value, dict) and name != "output":
-            print_styled(_pairs([(key, _as_text(each)) for key, each in value.items()]))
+            _print_pairs([(key, _as_text(each)) for key, each in value.items()])
         else:
             # Indented, so that no line of it can pass for one of ours.
             print(indent(harmless(_as_text(value)), "  "))
@@ -158,37 +142,26 @@ def _as_text(value: Any) -> str:
 
 def print_outcome(card: Json, dismissed: bool) -> None:
     handoff = card["handoff"]
-    print("Dismissed. " * dismissed + styled_line(card["standing"]).plain)
+    print("Dismissed. " * dismissed + one_line(card["standing"]))
     if handoff["lastError"] and handoff["stage"] != "failed":
-        print_styled(styled_line(f"Still trying: {handoff['lastError']}", "yellow"))
+        _print_line(f"Still trying: {handoff['lastError']}", "yellow")
 
 
-def _pairs(pairs: Sequence[tuple[str, str | Text]]) -> Table:
-    table = Table.grid(
-        Column(style="dim", max_width=24, overflow="fold"), Column(overflow="fold"), padding=(0, 2)
+def _print_line(text: str, style: str) -> None:
+    print_rows([[Styled(one_line(text), style)]])
+
+
+def _print_pairs(pairs: Sequence[tuple[str, str | Styled]]) -> None:
+    print_rows(
+        [
+            [Styled(one_line(name), "dim"), value if isinstance(value, Styled) else Styled(value)]
+            for name, value in pairs
+        ]
     )
-    for name, value in pairs:
-        table.add_row(styled_line(name), value if isinstance(value, Text) else Text(harmless(value)))
-    return table
 
 
-def print_styled(what: Table | Text) -> None:
-    console = Console(highlight=False, markup=False, emoji=False)
-    if console.is_terminal:
-        console.print(what)
-        return
-    # In a pipe, a row stays on one line, for grep and cut.
-    console.width = _PIPE_WIDTH
-    for line in console.render_lines(what, pad=False):
-        print("".join(segment.text for segment in line).rstrip())
-
-
-def styled_line(text: str, style: str = "") -> Text:
-    return Text(" ".join(harmless(text).split()), style)
-
-
-def _state(card: Json) -> Text:
-    return styled_line(state_of(card), _COLOURS.get(state_of(card), ""))
+def _state(card: Json) -> Styled:
+    return Styled(state_of(card), _COLOURS.get(state_of(card)))
 
 
 def _deadline(handoff: Json) -> str | None:

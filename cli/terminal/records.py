@@ -38,7 +38,7 @@ def offer(
     as_json: bool,
 ) -> None:
     """Offer a handoff to AGENT. It waits until a person accepts it."""
-    from cli.terminal import output, tables
+    from cli.terminal import layout, output
 
     body = {"toAgent": agent, "context": context_of(context), "task": task, "artifactId": artifact}
     with connected() as api:
@@ -49,7 +49,7 @@ def offer(
         return
     outcomes = {"ja_oferecido": "An offer was already waiting", "substituiu_oferta": "Replaced the offer"}
     said = f"{outcomes.get(made['desfecho'], 'Made an offer')} to {made['toAgent']}."
-    print(tables.one_line(f"{said} `handoff accept {made['id'][:8]}` accepts it."))
+    print(layout.one_line(f"{said} `handoff accept {made['id'][:8]}` accepts it."))
 
 
 @app.command("list")

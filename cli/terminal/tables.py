@@ -1,15 +1,9 @@
 """Lists on a terminal: one thing to a row, with what others wrote as text."""
 
-from rich.table import Column, Table
-
 from cli.answers import Json
-from cli.terminal.output import print_styled, styled_line
+from cli.terminal.layout import Styled, one_line, print_rows
 
 _SHORT_ID = 8
-
-
-def one_line(text: str) -> str:
-    return styled_line(text).plain
 
 
 def print_table(things: list[Json], fields: dict[str, str], if_none: str) -> None:
@@ -17,11 +11,8 @@ def print_table(things: list[Json], fields: dict[str, str], if_none: str) -> Non
     if not things:
         print(if_none)
         return
-    columns = (Column(title, overflow="fold", no_wrap=title == "ID") for title in fields)
-    table = Table(*columns, box=None, pad_edge=False, header_style="dim")
-    for thing in things:
-        table.add_row(*(styled_line(_cell(thing, key)) for key in fields.values()))
-    print_styled(table)
+    rows = [[Styled(one_line(_cell(thing, key))) for key in fields.values()] for thing in things]
+    print_rows(rows, list(fields))
 
 
 def _cell(thing: Json, key: str) -> str:

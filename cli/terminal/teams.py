@@ -78,7 +78,7 @@ def create_project(name: str, workspace: str | None, as_json: bool) -> None:
 @json_option
 def delete_project(project: str, confirm: str | None, as_json: bool) -> None:
     """Erase a project's data and the repository that Handoff made for it. This cannot be undone."""
-    from cli.terminal.tables import one_line
+    from cli.terminal.layout import one_line
 
     with connected() as api:
         found = naming.project(api, project)
@@ -244,9 +244,9 @@ def _list(found: list[Json], as_json: bool, what: str, /, **fields: str) -> None
 
 
 def _done(thing: Json, as_json: bool, sentence: str) -> None:
-    from cli.terminal import output, tables
+    from cli.terminal import layout, output
 
     if as_json:
         output.print_json(thing)
     else:
-        print(tables.one_line(sentence))
+        print(layout.one_line(sentence))

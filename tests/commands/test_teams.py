@@ -3,11 +3,9 @@
 import csv
 import io
 import json
-import os
-import pty
 import subprocess
 import threading
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from importlib.metadata import version
 from uuid import uuid4
@@ -19,6 +17,7 @@ from service.embedded.process import LOOPBACK
 from service.failure import Failure
 from tests.support.deployment import HANDOFF, environment, handoff
 from tests.support.project import ADMIN, ok
+from tests.support.screen import on_screen
 
 
 class Terminal:
@@ -212,19 +211,10 @@ def test_an_export_ends_quietly_when_its_reader_leaves(terminal, feed):
 
 
 def test_an_export_shows_its_progress_on_a_terminal(terminal, feed, tmp_path):
-    screen, its_end = pty.openpty()
-    variables, shown = environment(**terminal.settings) | {"TERM": "xterm", "COLUMNS": "100"}, b""
-    with (
-        (tmp_path / "feed").open("w") as file,
-        subprocess.Popen([HANDOFF, "audit", "export"], env=variables, stdout=file, stderr=its_end),
-        suppress(OSError),
-    ):
-        os.close(its_end)
-        while more := os.read(screen, 4096):
-            shown += more
-    os.close(screen)
+    with (tmp_path / "feed").open("w") as file:
+        shown = on_screen(["audit", "export"], environment(**terminal.settings) | {"COLUMNS": "100"}, file)
 
-    assert f"{len(feed):,} entries" in shown.decode() and ids_in((tmp_path / "feed").read_text()) == feed
+    assert f"{len(feed):,} entries" in shown and ids_in((tmp_path / "feed").read_text()) == feed
 
 
 def test_the_terminal_keeps_the_rules_of_outbound_http(monkeypatch):

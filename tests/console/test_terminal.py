@@ -10,6 +10,7 @@ from service.embedded.process import free_port
 from tests.support.deployment import environment, handoff
 from tests.support.engine import in_turn
 from tests.support.project import ASYNC, ok
+from tests.support.screen import on_screen
 from tests.support.waiting import eventually
 
 HOSTILE = "[bold red]x[/] :smile: \x1b[2J\x9b\u202e\x07"
@@ -138,10 +139,14 @@ def test_a_missing_token_or_server_says_what_to_do(terminal, stack):
     assert printed(terminal("inbox", token=f"Bearer {stack.token('ana')}\n"))
 
 
-@pytest.mark.parametrize("on_a_terminal", ["0", "1"])
-def test_what_others_wrote_cannot_style_or_steer_the_terminal(terminal, project, monkeypatch, on_a_terminal):
-    monkeypatch.setenv("TTY_COMPATIBLE", on_a_terminal)
-    monkeypatch.setenv("COLUMNS", "400")
+@pytest.mark.parametrize("on_a_terminal", [False, True])
+def test_what_others_wrote_cannot_style_or_steer_the_terminal(terminal, project, tmp_path, on_a_terminal):
+    def shown(*command):
+        if not on_a_terminal:
+            return printed(terminal(*command))
+        settings = {"url": project.deployment.url, "token": project.deployment.token(project.owner)}
+        return on_screen(command, environment(home=tmp_path, **settings) | {"COLUMNS": "400"})
+
     project.deployment.sql("UPDATE projects SET name = %s WHERE id = %s", HOSTILE, project.id)
     offer = project.offer(context={"key\x1b[2J": HOSTILE})
     completed, failed = project.activate("qa"), project.activate("infra")
@@ -156,7 +161,7 @@ def test_what_others_wrote_cannot_style_or_steer_the_terminal(terminal, project,
         (1, "stop", failed["id"]),
         (1, "reject", offer["id"], "--note", HOSTILE),
     ):
-        output = printed(terminal(*command))
+        output = shown(*command)
         assert output.count(NEUTRAL) == times
         assert not any(each in output for each in ("\x1b[2J", "\x9b", "\u202e", "\x07"))
     assert printed(terminal("show", offer["id"], "--json")).isascii()
@@ -174,7 +179,13 @@ def test_the_commands_import_no_server_library(stack, tmp_path, command):
     )
     imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
     assert "click" in imported and not imported & {"fastapi", "sqlalchemy", "temporalio", "psycopg"}
-    assert command[0] == "login" or not imported & {"aiohttp", "asyncio", "pydantic"}
+    assert command[0] == "login" or not imported & {
+        "aiohttp",
+        "asyncio",
+        "pydantic",
+        "rich.console",
+        "cryptography.x509",
+    }
 
 
 def test_stuck_and_direct_starts_are_listed_and_can_be_shown_retried_and_stopped(terminal, project):

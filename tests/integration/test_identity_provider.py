@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import subprocess
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -15,7 +16,9 @@ from api import provider_keys
 from api.credentials import UserTokens
 from domain.errors import Refusal
 from service.embedded.process import LOOPBACK
+from tests.support.deployment import HANDOFF, environment
 from tests.support.project import ok, refusal
+from tests.support.waiting import eventually
 
 KEYS = {kid: ec.generate_private_key(ec.SECP256R1()) for kid in ("old", "new")}
 
@@ -159,6 +162,19 @@ async def test_nonsense_is_refused(tokens):
     deep = jwt.utils.base64url_encode(b"[" * 5000).decode()
     for sent in ("", "é.é.é", f"{deep}.e30.e30", token(exp=float("inf")), token(exp=10**400), token(sub=7)):
         assert await status(tokens, sent) == 401
+
+
+def test_an_api_that_starts_afresh_can_use_the_providers_keys(deploy, provider):
+    """Other tests fork one that has its libraries already. Without a provider, it leaves one out."""
+    deployment = deploy(
+        jwt_secret=None, jwks_url=provider.url, jwks_algorithm="ES256", jwt_audience="handoff"
+    )
+    with subprocess.Popen([HANDOFF, "api"], env=environment(**deployment.settings)) as api:
+        try:
+            eventually(lambda: deployment.answers("/healthz"))
+            ok(deployment.http.get("/workspaces", headers={"Authorization": f"Bearer {token()}"}))
+        finally:
+            api.kill()
 
 
 def test_cloudflare_accesss_header_is_held_to_the_rules_of_a_bearer_token(deploy, provider):
