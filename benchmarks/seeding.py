@@ -40,7 +40,10 @@ pairs AS MATERIALIZED (
     SELECT stated.id AS rule, gen_random_uuid() AS story, project_id, session_id, payload->>'title' AS title
     FROM stated JOIN sessions ON sessions.id = session_id
 ),
-rules AS (INSERT INTO business_rules (id, project_id, title) SELECT rule, project_id, title FROM pairs),
+rules AS (
+    INSERT INTO business_rules (id, project_id, title, story_count)
+    SELECT rule, project_id, title, 1 FROM pairs
+),
 told AS (
     INSERT INTO stories (id, project_id, session_id, title)
     SELECT story, project_id, session_id, title FROM pairs

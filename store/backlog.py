@@ -2,7 +2,7 @@
 
 from uuid import UUID, uuid4
 
-from sqlalchemy import ARRAY, Text, Uuid, any_, bindparam, cast, func, insert, select
+from sqlalchemy import ARRAY, Text, Uuid, any_, bindparam, cast, func, insert, select, update
 from sqlalchemy.dialects.postgresql import array
 
 from domain.backlog import (
@@ -25,20 +25,20 @@ _CITATIONS = (
     .where(_in_project)
     .order_by(business_rules.c.position)
 )
-_counts = select(_citing.with_only_columns(func.count()).scalar_subquery().label("stories"))
-_per_rule = _counts.select_from(business_rules).where(_in_project).subquery()
-_groups = select(_per_rule.c.stories, func.count().label("rules")).group_by(_per_rule.c.stories).subquery()
+_stories = business_rules.c.story_count
+_groups = select(_stories, func.count().label("rules")).where(_in_project).group_by(_stories).subquery()
 # Pairs: a number of citing stories, and how many rules have that many.
 TALLY = func.array(select(array(_groups.c)).scalar_subquery())
+_TALLY = select(TALLY)
 _UNCOVERED = (
     select(business_rules.c.title)
-    .where(_in_project, ~_citing.exists())
+    .where(_in_project, _stories == 0)
     .order_by(business_rules.c.position)
     .limit(bindparam("most"))
 )
-_KNOWN_RULES = select(business_rules.c.id).where(
-    _in_project, business_rules.c.id == any_(bindparam("rules", type_=ARRAY(Uuid)))
-)
+_is_named = business_rules.c.id == any_(bindparam("rules", type_=ARRAY(Uuid)))
+_KNOWN_RULES = select(business_rules.c.id).where(_in_project, _is_named)
+_COUNT_STORY = update(business_rules).where(_is_named).values(story_count=_stories + 1)
 _CITE = insert(story_rules).from_select(
     ["rule_id", "story_id"],
     select(func.unnest(bindparam("rules", type_=ARRAY(Uuid))), bindparam("story", type_=Uuid)),
@@ -53,7 +53,7 @@ def coverage(tx: Tx, project_id: UUID) -> Coverage:
 
 
 def coverage_tally(tx: Tx, project_id: UUID) -> Tally:
-    return tally(dict(tx.scalar(select(TALLY), project=project_id)))
+    return tally(dict(tx.scalar(_TALLY, project=project_id)))
 
 
 def uncovered_titles(tx: Tx, project_id: UUID, most: int) -> list[str]:
@@ -78,6 +78,7 @@ def add_story(tx: Tx, project_id: UUID, session_id: UUID, title: str, cited: lis
         title=title,
     )
     tx.execute(_CITE, rules=cited, story=row.id)
+    tx.execute(_COUNT_STORY, rules=cited)
     return Story(**row._asdict(), business_rule_ids=cited)
 
 

@@ -398,7 +398,10 @@ business_rules = Table(
     position(),
     its_project(),
     required("title", Text),
+    # Its rows in `story_rules`, which only ever grow. Counting them anew would hold the project's lock.
+    Column("story_count", Integer, nullable=False, server_default="0"),
     Index("business_rules_by_project", "project_id", "position"),
+    Index("business_rules_by_coverage", "project_id", "story_count", "position"),
 )
 
 stories = Table(

@@ -5,7 +5,7 @@ from sqlalchemy import text
 from store.transaction import Tx
 
 # Stated here so that a start need not load Alembic. A test holds it to the newest migration.
-NEEDED = "0009"
+NEEDED = "0010"
 
 
 def current(tx: Tx) -> str | None:
