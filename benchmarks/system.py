@@ -49,6 +49,7 @@ CONTENDERS = {
     "tuned": Contender("Textbook Temporal, tuned", [(*_PEER, "textbook")]),
     "dbos": Contender("DBOS", [(*_PEER, "on_dbos")], None),
     "langgraph": Contender("LangGraph", [(*_PEER, "on_langgraph")], None),
+    "leanest": Contender("Leanest on Temporal", [(*_PEER, "leanest")]),
     "undurable": Contender("No orchestration", [(*_PEER, "undurable")], None),
     "floor": Contender("Empty eager workflow", [(*_PEER, "floor")]),
 }
