@@ -9,11 +9,17 @@ from domain.workflows import LONGEST_BACKOFF
 
 # Each attempt is a billed action on Temporal Cloud.
 _LONGEST_WAIT = timedelta(minutes=5)
+_LOCAL_QUEUE_SECONDS = 0.25
 
 
 def is_local() -> bool:
     """Such an attempt holds one of the worker's few workflow slots, and shows nowhere until it has ended."""
     return activity.in_activity() and activity.info().is_local
+
+
+def queue_seconds() -> float | None:
+    """For a busy lock. A local activity that does not get its turn goes on as an ordinary one."""
+    return _LOCAL_QUEUE_SECONDS if is_local() else None
 
 
 def outage_wait(asked: timedelta | None = None) -> timedelta | None:

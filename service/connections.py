@@ -13,6 +13,7 @@ from temporalio.client import Client
 from temporalio.runtime import LogForwardingConfig, LoggingConfig, Runtime, TelemetryConfig, TelemetryFilter
 from temporalio.service import GrpcCompression, KeepAliveConfig, RPCError, TLSConfig
 
+from activities.retrying import queue_seconds
 from delivery import namespace
 from service import pipeline_file
 from service.failure import Failure
@@ -31,6 +32,7 @@ def open_database(settings: Settings) -> Database:
         size=settings.database_connections,
         notifies=settings.webhook_url is not None,
         public_url=settings.public_url,
+        queue_seconds=queue_seconds,
     )
 
 

@@ -10,7 +10,6 @@ from typing import Literal
 import structlog
 from temporalio.client import Client
 
-from activities.retrying import is_local
 from delivery.claim import Claim
 from delivery.dispatcher import OUTAGES, Dispatcher
 from lifecycle import tracing
@@ -28,7 +27,6 @@ from store.listener import Listener
 log = structlog.get_logger()
 
 _CLAIM_SECONDS = 10
-_LOCAL_QUEUE_SECONDS = 0.25
 
 
 def run_alone(part: Literal["api", "worker"]) -> None:
@@ -69,7 +67,6 @@ async def run(
             metrics.count,
             tracing.record_waits,
         ]
-        database.queue_seconds = _queue_seconds
         wiring = Wiring(settings, stop, database, client, listener, dispatcher, metrics)
         finishing, background = _parts(wiring, api, worker)
         if when_ready:
@@ -81,11 +78,6 @@ async def run(
             log.info("service.stopping")
             listener.close()
         await dispatcher.confirm()
-
-
-def _queue_seconds() -> float | None:
-    """A local activity that does not get its turn goes on as an ordinary one."""
-    return _LOCAL_QUEUE_SECONDS if is_local() else None
 
 
 @contextmanager

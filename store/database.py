@@ -55,7 +55,15 @@ class DatabaseFault(Exception):
 
 class Database:
     def __init__(
-        self, url: str, pipeline: Pipeline, *, size: int = 8, notifies: bool = False, public_url: str = ""
+        self,
+        url: str,
+        pipeline: Pipeline,
+        *,
+        size: int = 8,
+        notifies: bool = False,
+        public_url: str = "",
+        # How long the calling task may queue for a busy lock, if less than for the rest of its work.
+        queue_seconds: Callable[[], float | None] = lambda: None,
     ) -> None:
         self.url = url
         self.pipeline = pipeline
@@ -63,8 +71,7 @@ class Database:
         self.before_commit: Callable[[Tx], Awaitable[None]] | None = None
         # Each is called with every transaction that has committed.
         self.observers: list[Callable[[Tx], None]] = []
-        # How long the calling task may queue for a busy lock, if less than for the rest of its work.
-        self.queue_seconds: Callable[[], float | None] = lambda: None
+        self._queue_seconds = queue_seconds
         self._notifies = notifies
         self._public_url = public_url
         self._pool = Pool(url)
@@ -139,7 +146,7 @@ class Database:
                 except LockBusy as busy:
                     if not waiter.has_turn:
                         try:
-                            async with asyncio.timeout(self.queue_seconds()):
+                            async with asyncio.timeout(self._queue_seconds()):
                                 line = await turn.enter_async_context(
                                     self._lines.turn((busy.lock, waiter.finishes))
                                 )

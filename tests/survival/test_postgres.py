@@ -15,7 +15,8 @@ from sqlalchemy import text
 from temporalio.testing import ActivityEnvironment
 
 from service import pipeline_file
-from service.process import _queue_seconds
+from service.connections import open_database
+from service.settings import Settings
 from store import database as database_module
 from store import outbox
 from store.connecting import address
@@ -88,8 +89,7 @@ async def test_a_local_activity_gives_up_its_slot_and_does_not_queue_behind_a_he
         activity.info = replace(activity.info, is_local=is_local)
         return asyncio.create_task(activity.run(database.write, Tx.lock, UUID(project.id)))
 
-    with opened(project.deployment.settings["database_url"]) as database:
-        database.queue_seconds = _queue_seconds
+    with closing(open_database(Settings(**project.deployment.settings))) as database:
         with project_held(project) as line:
             ordinary = [write(is_local=False) for _ in range(8)]
             await asyncio.to_thread(eventually, lambda: len(line) >= 4 and database._lines.lines)
