@@ -57,7 +57,9 @@ def worker() -> None:
 
 
 def _run_alone(part: Literal["api", "worker"]) -> None:
-    import_without("structlog", "rich")  # For tracebacks that these never print: 4 MiB.
+    # structlog and FastAPI load them if they can, for tracebacks and models that these never have: 6 MiB.
+    for unused in ("rich", "pydantic.v1"):
+        sys.modules.setdefault(unused, None)  # type: ignore[arg-type]
     from service.process import run_alone
 
     run_alone(part)

@@ -75,10 +75,10 @@ def build_worker(wiring: Wiring, activator: Activator, volume: Volume, tuner: Wo
             WorkerDeploymentVersion("handoff", version("handoff")), use_worker_versioning=False
         ),
         # Each takes some 100 kB, and one that was dropped is replayed in milliseconds.
-        max_cached_workflows=100,
+        max_cached_workflows=40,
         tuner=tuner,
         # They share the GIL, so more would only take memory.
-        workflow_task_executor=ThreadPoolExecutor(4, "workflows"),
+        workflow_task_executor=ThreadPoolExecutor(2, "workflows"),
         # How long a dead worker's workflows wait for it before another takes them.
         sticky_queue_schedule_to_start_timeout=timedelta(seconds=2),
         max_heartbeat_throttle_interval=timedelta(seconds=1),
