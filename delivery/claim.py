@@ -3,11 +3,11 @@
 from contextlib import suppress
 from datetime import timedelta
 
-from temporalio.client import Client, WorkflowExecutionStatus
+from temporalio.client import Client
 from temporalio.exceptions import WorkflowAlreadyStartedError
 from temporalio.service import RPCError, RPCStatusCode
 
-from delivery.namespace import RPC_TIMEOUT, describe
+from delivery.namespace import RPC_TIMEOUT, running
 from domain.workflows import TASK_QUEUE
 from store import deployment
 from store.database import Database
@@ -29,8 +29,7 @@ class Claim:
         client, ours = self._client, await self._database.read(deployment.get)
         mark = {"deployment": str(ours.id), "copy": str(ours.copy)}
         while True:
-            found = await describe(client, claim.ID)
-            if found and found.status == WorkflowExecutionStatus.RUNNING:
+            if found := await running(client, claim.ID):
                 if (theirs := await found.memo()) == mark:
                     self._held = mark
                     return True

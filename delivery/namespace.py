@@ -13,7 +13,7 @@ from temporalio.api.workflowservice.v1 import (
     DescribeTaskQueueRequest,
     PollWorkflowTaskQueueRequest,
 )
-from temporalio.client import Client, WorkflowExecutionDescription
+from temporalio.client import Client, WorkflowExecutionDescription, WorkflowExecutionStatus
 from temporalio.service import RPCError, RPCStatusCode
 
 from domain.workflows import TASK_QUEUE
@@ -128,3 +128,8 @@ async def describe(client: Client, workflow_id: str) -> WorkflowExecutionDescrip
         if error.status != RPCStatusCode.NOT_FOUND:
             raise
         return None
+
+
+async def running(client: Client, workflow_id: str) -> WorkflowExecutionDescription | None:
+    found = await describe(client, workflow_id)
+    return found if found and found.status == WorkflowExecutionStatus.RUNNING else None

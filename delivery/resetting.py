@@ -11,9 +11,9 @@ from temporalio.api.common.v1 import WorkflowExecution
 from temporalio.api.enums.v1 import EventType
 from temporalio.api.history.v1 import HistoryEvent
 from temporalio.api.workflowservice.v1 import ResetWorkflowExecutionRequest
-from temporalio.client import Client, WorkflowExecutionDescription, WorkflowExecutionStatus
+from temporalio.client import Client, WorkflowExecutionDescription
 
-from delivery.namespace import RPC_TIMEOUT, describe
+from delivery.namespace import RPC_TIMEOUT, running
 from domain.errors import NotFound
 from domain.workflows import SHAPE
 from lifecycle import steps
@@ -33,7 +33,7 @@ _COMPLETED, _FAILED, _TIMED_OUT = _TASK_ENDS = (
 
 
 async def reshape(client: Client, database: Database, workflow_id: str) -> None:
-    if not (found := await _running(client, workflow_id)):
+    if not (found := await running(client, workflow_id)):
         return
     events = await _history(client, found)
     # Read after the history: this code notes its shape in the first task that it completes.
@@ -48,7 +48,7 @@ async def revive(client: Client, database: Database, workflow_id: str) -> None:
     When Temporal goes back in time, the SDK keeps the later state in its cache and skips the new events.
     The workflow then waits for an activity that nobody scheduled, and its history may no longer replay.
     """
-    if not (found := await _running(client, workflow_id)):
+    if not (found := await running(client, workflow_id)):
         return
     pending = found.raw_description
     has_task = pending.HasField("pending_workflow_task")
@@ -70,11 +70,6 @@ def _should_move(tx: Tx, workflow_id: str, shown: str | None) -> bool:
         OpenWorkflow(workflow_id, shown or "", urgent=False)
     ]
     return not at_rest and not outbox.has(tx, workflow_id)
-
-
-async def _running(client: Client, workflow_id: str) -> WorkflowExecutionDescription | None:
-    found = await describe(client, workflow_id)
-    return found if found and found.status == WorkflowExecutionStatus.RUNNING else None
 
 
 async def _history(client: Client, run: WorkflowExecutionDescription) -> Sequence[HistoryEvent]:

@@ -35,10 +35,6 @@ def is_left_alone(run):
     return run.describe().run_id == before
 
 
-def has_a_task(run):
-    return run.describe().raw_description.HasField("pending_workflow_task")
-
-
 def test_workflows_that_wait_for_a_person_or_for_the_engine_are_left_alone(project):
     project.engine_answers(lambda call: 503 if call.body["agent"] == "staff" else 400)
     waiting = Workflow.of(project, project.offer("arquiteto", source="qa"))
@@ -48,7 +44,7 @@ def test_workflows_that_wait_for_a_person_or_for_the_engine_are_left_alone(proje
     )
     eventually(lambda: retrying.describe().raw_description.pending_activities)
     eventually(lambda: failed.state()["stage"] == "failed")
-    eventually(lambda: not any(map(has_a_task, (waiting, retrying, failed))))
+    eventually(lambda: not any(map(Workflow.has_a_task, (waiting, retrying, failed))))
 
     assert all(map(is_left_alone, (waiting, retrying, failed)))
     project.engine_answers(200)
@@ -66,7 +62,7 @@ def test_a_workflow_that_waits_for_a_worker_is_left_alone_and_one_that_cannot_re
     async def lead_astray(client):
         runner = UnsandboxedWorkflowRunner()
         async with Worker(client, task_queue=TASK_QUEUE, workflows=[Astray], workflow_runner=runner):
-            await asyncio.to_thread(eventually, lambda: not has_a_task(run))
+            await asyncio.to_thread(eventually, lambda: not run.has_a_task())
 
     run.with_client(lead_astray)
     deployment.start("worker")

@@ -89,6 +89,9 @@ class Workflow:
     def describe(self):
         return self.with_handle(lambda handle: handle.describe())
 
+    def has_a_task(self):
+        return self.describe().raw_description.HasField("pending_workflow_task")
+
     def status(self):
         try:
             return self.describe().status.name

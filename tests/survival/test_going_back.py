@@ -58,7 +58,7 @@ def wait_with_an_activity(project, handoff):
     workflow = Workflow.of(project, handoff)
     eventually(lambda: workflow.describe().raw_description.pending_activities)
     workflow.signal("refresh")
-    eventually(lambda: not workflow.describe().raw_description.HasField("pending_workflow_task"))
+    eventually(lambda: not workflow.has_a_task())
 
 
 def test_a_worker_that_remembers_more_than_temporal_does_still_starts_the_agents(expendable, tmp_path):
