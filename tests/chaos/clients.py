@@ -13,10 +13,9 @@ import httpx
 from temporalio.service import RPCError
 
 from tests.support.project import ASYNC, Project, at_once, ok
-from tests.support.waiting import eventually
+from tests.support.waiting import PATIENCE_SECONDS, eventually
 from tests.support.workflows import Workflow
 
-PATIENCE_SECONDS = 180
 REFUSED_ONCE = "ux-designer"
 
 
@@ -138,7 +137,7 @@ def accept_through_temporal(project, ledger, to, **more):
         return found.json().get("status") == "accepted"
 
     with ledger.past.writing():
-        eventually(is_stored, PATIENCE_SECONDS)
+        eventually(is_stored)
     ledger.expected[workflow.handoff["id"]] = "active"
     ledger.deciders[workflow.handoff["id"]] = project.owner
     return workflow, sent_at
@@ -204,7 +203,7 @@ class Team:
         handoff = self.offer(REFUSED_ONCE, ends="active")
         self.accept(handoff)
         if not self._leaves_work_open or self.random.random() < 0.2:
-            self.project.until(handoff, "failed", PATIENCE_SECONDS)
+            self.project.until(handoff, "failed")
             ok(self.project.decide("retry", handoff, headers=ASYNC))
         else:
             self.ledger.expected[handoff["id"]] = "failed"

@@ -4,9 +4,9 @@ import random
 import time
 from functools import partial
 
-from tests.chaos.clients import PATIENCE_SECONDS, accept_through_temporal
+from tests.chaos.clients import accept_through_temporal
 from tests.support.project import ASYNC, Project, at_once, ok, refusal
-from tests.support.waiting import eventually
+from tests.support.waiting import PATIENCE_SECONDS, eventually
 
 # Added to the built-in pipeline.
 AGENTS = """
@@ -62,7 +62,7 @@ class Finishers:
             return now["stage"] == "completed" and now
 
         waited, _ = at_once(
-            partial(eventually, waited_for, PATIENCE_SECONDS),
+            partial(eventually, waited_for),
             lambda: ok(self._complete(session, writer_again)),
         )
         assert waited["output"] == output_of(writer_again)
@@ -108,7 +108,7 @@ class Finishers:
     def timeout(self, session, chance):
         handoff = self._accepted(session, "sleeper")
         first = self._started(handoff)
-        session.until(handoff, "failed", PATIENCE_SECONDS)
+        session.until(handoff, "failed")
         self._ended(first, "failed")
         if chance.random() < 0.5:
             ok(session.act_on(first, "retry", headers=ASYNC))
@@ -143,7 +143,7 @@ class Finishers:
         self.ledger.expected[handoff["id"]], self.ledger.deciders[handoff["id"]] = "active", session.owner
 
     def _started(self, handoff, attempt=1):
-        return eventually(lambda: self.engine.starts_of(handoff["id"])[attempt - 1 :], PATIENCE_SECONDS)[0]
+        return eventually(lambda: self.engine.starts_of(handoff["id"])[attempt - 1 :])[0]
 
     def _hand_on(self, session, started, to):
         """Twice, under two keys, as by an agent that lost the answer and its own memory."""

@@ -10,9 +10,10 @@ from importlib.resources import files
 from math import ceil
 
 from tests.chaos import finishers, invariants, specialists
-from tests.chaos.clients import PATIENCE_SECONDS, Ledger, PersistentHttp, Team
+from tests.chaos.clients import Ledger, PersistentHttp, Team
 from tests.chaos.engine import MoodyEngine
 from tests.chaos.faults import LONG_SPELL_SECONDS, Saboteur
+from tests.support.waiting import PATIENCE_SECONDS
 
 TEAMS_AT_ONCE = 24
 # About so many leave offers waiting and starts failed. Each loss of Temporal's data rebuilds all of those.

@@ -14,7 +14,7 @@ from pydantic import BaseModel
 from service.embedded.process import LOOPBACK
 from tests.client.gateway import HANG_UP, LOSE_ANSWER, PASS
 from tests.support.project import ok
-from tests.support.waiting import eventually
+from tests.support.waiting import PATIENCE_SECONDS, eventually
 
 
 def test_the_variables_are_enough_and_a_key_gives_the_same_session_until_it_is_closed(
@@ -142,7 +142,7 @@ def test_a_wait_outlasts_an_outage_and_a_proxys_own_answers(stack, gateway, key,
         eventually(lambda: len(gateway.sent(offer.id)) >= 4 or waiting.done())
         user.reject(offer)
 
-        assert waiting.result(60).status == "rejected"
+        assert waiting.result(PATIENCE_SECONDS).status == "rejected"
 
 
 @pytest.mark.parametrize("fault", [LOSE_ANSWER, HANG_UP, 503, 429])

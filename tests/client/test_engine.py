@@ -16,7 +16,7 @@ from handoff_client import Engine, Offer, errors
 from service.embedded.process import LOOPBACK
 from tests.client.gateway import HANG_UP, LOSE_ANSWER, PASS
 from tests.support.project import at_once, ok
-from tests.support.waiting import eventually
+from tests.support.waiting import PATIENCE_SECONDS, eventually
 
 
 @contextmanager
@@ -29,7 +29,7 @@ def serving(app):
             yield f"http://{LOOPBACK}:{listening.getsockname()[1]}"
         finally:
             server.should_exit = True
-            thread.join(60)
+            thread.join(PATIENCE_SECONDS)
 
 
 class Bench:
@@ -93,11 +93,13 @@ def test_a_function_gets_its_start_and_what_it_returns_is_the_output(bench, run,
     engine.agent("staff")(lambda turn: asyncio.sleep(0, "from a wrapper"))
     bench.serve(engine)
 
-    assert user.result(run("ux-designer", context=["図"], task="t", artifact_id="a"), timeout=60) == {
+    assert user.result(
+        run("ux-designer", context=["図"], task="t", artifact_id="a"), timeout=PATIENCE_SECONDS
+    ) == {
         **{"agent": "ux-designer", "from_agent": "po", "context": ["図"], "task": "t", "artifact_id": "a"},
         "approvals": [{"actor": {"kind": "user", "id": project.owner}, "note": "Go"}],
     }
-    results = [user.result(run(agent), timeout=60) for agent in ("qa", "infra", "staff")]
+    results = [user.result(run(agent), timeout=PATIENCE_SECONDS) for agent in ("qa", "infra", "staff")]
     assert results == ["qa", "infra", "from a wrapper"]
     with pytest.raises(errors.ConfigurationError, match="has a function already"):
         engine.agent("UX designer")(print)
@@ -108,7 +110,7 @@ def test_a_returned_offer_ends_the_turn_with_it_and_keeps_the_task(bench, run, u
     engine.agent("qa")(lambda turn: Offer("infra", {"n": 1}, output="passed", expires_in=600))
     bench.serve(engine)
 
-    assert user.result(run(task="t-1"), timeout=60) == "passed"
+    assert user.result(run(task="t-1"), timeout=PATIENCE_SECONDS) == "passed"
 
     [offer] = user.handoffs("offered")
     assert (offer.from_agent, offer.task, user.get(offer).context) == ("qa", "t-1", {"n": 1})
@@ -141,9 +143,11 @@ def test_whatever_goes_wrong_is_a_failure_that_says_what(bench, run, user, key, 
     bench.serve(engine)
 
     for said in cases:
-        ended = user.wait(run(context=said), timeout=60)
+        ended = user.wait(run(context=said), timeout=PATIENCE_SECONDS)
         assert ended.stage == "failed" and said in ended.last_error
-    assert "no function for infra. It has: qa." in user.wait(run("infra"), timeout=60).last_error
+    assert (
+        "no function for infra. It has: qa." in user.wait(run("infra"), timeout=PATIENCE_SECONDS).last_error
+    )
 
 
 @pytest.mark.parametrize("result", ["done", Offer("infra", output="done")])
@@ -158,7 +162,7 @@ def test_a_report_gets_through_an_outage_and_acts_once(bench, run, user, gateway
 
     bench.serve(engine)
 
-    assert user.result(run(), timeout=60) == "done"
+    assert user.result(run(), timeout=PATIENCE_SECONDS) == "done"
     eventually(lambda: not engine._working)
     assert len(turns) == len(project.events("agent.completed")) == 1
     assert len(list(user.handoffs())) == 1 + isinstance(result, Offer)
@@ -172,12 +176,12 @@ def test_an_offer_to_a_busy_agent_waits_for_it_but_not_for_ever(bench, run, user
         bench.serve(engine)
         before, handoff = len(gateway.sent("/handoffs")) + 1, run()
         if not patience:
-            assert "its offer to infra was refused" in user.wait(handoff, timeout=60).last_error
+            assert "its offer to infra was refused" in user.wait(handoff, timeout=PATIENCE_SECONDS).last_error
 
     eventually(lambda: len(gateway.sent("/handoffs")) >= before + 2)
     ok(project.report(busy, "complete"))
 
-    assert user.result(handoff, timeout=60) == ["done"]
+    assert user.result(handoff, timeout=PATIENCE_SECONDS) == ["done"]
 
 
 def test_a_stop_cancels_an_async_function_and_drops_what_it_then_returns(bench, run, user, gateway):
@@ -194,11 +198,11 @@ def test_a_stop_cancels_an_async_function_and_drops_what_it_then_returns(bench, 
 
     bench.serve(engine)
     handoff = run()
-    assert began.wait(60)
+    assert began.wait(PATIENCE_SECONDS)
 
     user.stop(handoff)
 
-    assert cancelled.wait(60)
+    assert cancelled.wait(PATIENCE_SECONDS)
     eventually(lambda: not engine._working)
     assert gateway.sent("/complete") == []
 
@@ -209,17 +213,17 @@ def test_a_stopped_thread_is_told_cannot_offer_and_keeps_its_place_until_it_retu
     @engine.agent
     def qa(turn):
         began.set()
-        turn.stopped.wait(60)
+        turn.stopped.wait(PATIENCE_SECONDS)
         try:
             turn.session.offer("staff")
         except errors.ActivationEnded:
             seen.append(turn.stopped.is_set())
-        release.wait(60)
+        release.wait(PATIENCE_SECONDS)
 
     engine.agent("infra")(lambda turn: "my turn")
     bench.serve(engine)
     handoff = run()
-    assert began.wait(60)
+    assert began.wait(PATIENCE_SECONDS)
     user.stop(handoff)
     assert eventually(lambda: seen) == [True]
 
@@ -227,7 +231,7 @@ def test_a_stopped_thread_is_told_cannot_offer_and_keeps_its_place_until_it_retu
     eventually(lambda: "HTTP 429" in (user.get(waiting).last_error or ""))
     release.set()
 
-    assert user.result(waiting, timeout=60) == "my turn"
+    assert user.result(waiting, timeout=PATIENCE_SECONDS) == "my turn"
 
 
 def test_an_id_starts_once_and_never_after_its_stop_within_what_is_remembered(bench, run, user):
@@ -237,7 +241,7 @@ def test_an_id_starts_once_and_never_after_its_stop_within_what_is_remembered(be
     raced, overtaken = str(uuid4()), str(uuid4())
 
     answers = at_once(*[lambda: bench.call("start", activationId=raced)] * 4)
-    real = user.wait(run(), timeout=60).activation_id
+    real = user.wait(run(), timeout=PATIENCE_SECONDS).activation_id
     eventually(lambda: not engine._working)
     assert bench.call("stop", activationId=overtaken).status_code == 200
     repeats = [bench.call("start", activationId=id) for id in (raced, real, overtaken)]
@@ -277,7 +281,7 @@ def test_no_work_begins_whose_end_could_not_be_reported(bench, run, user, stack,
 
     bench.serve(foreign)
     handoff = run()
-    assert "key does not open the project" in user.wait(handoff, timeout=60).last_error
+    assert "key does not open the project" in user.wait(handoff, timeout=PATIENCE_SECONDS).last_error
     bench.serve(own)
     gateway.fault = HANG_UP
     user.retry(handoff, wait=False)
@@ -285,13 +289,13 @@ def test_no_work_begins_whose_end_could_not_be_reported(bench, run, user, stack,
     assert ran == []
 
     gateway.fault = PASS
-    assert user.wait(handoff, timeout=60).stage == "completed"
+    assert user.wait(handoff, timeout=PATIENCE_SECONDS).stage == "completed"
 
 
 def test_a_shutdown_fails_what_is_unfinished_also_when_mounted(bench, run, user, monkeypatch):
     monkeypatch.setattr("handoff_client.engine._LAST_WORDS_SECONDS", 50)
     engine, release = bench.engine(), Event()
-    engine.agent("qa")(lambda turn: release.wait(60))
+    engine.agent("qa")(lambda turn: release.wait(PATIENCE_SECONDS))
 
     @engine.agent
     async def infra(turn):
@@ -318,22 +322,22 @@ def test_an_engine_can_be_served_again_after_a_shutdown(bench, run, user):
     bench.serve(engine)
 
     assert bench.call("start", activationId=str(uuid4())).status_code == 202
-    assert user.result(run(), timeout=60) == "ran"
+    assert user.result(run(), timeout=PATIENCE_SECONDS) == "ran"
 
 
 def test_a_revoked_key_loses_one_report_and_then_no_more_work_begins(bench, run, user, project, key):
     [made] = project.get(f"{project.path}/engine-keys")["items"]
     engine, began, release = bench.engine(), Event(), Event()
-    engine.agent("qa", "infra")(lambda turn: began.set() or release.wait(60))
+    engine.agent("qa", "infra")(lambda turn: began.set() or release.wait(PATIENCE_SECONDS))
     bench.serve(engine)
     first, second = run("qa"), project.offer("infra")
-    assert began.wait(60)
+    assert began.wait(PATIENCE_SECONDS)
 
     ok(project.request("DELETE", f"{project.path}/engine-keys/{made['id']}"))
     release.set()
     eventually(lambda: not engine._working)
 
-    assert "key does not open" in user.wait(user.accept(second["id"]), timeout=60).last_error
+    assert "key does not open" in user.wait(user.accept(second["id"]), timeout=PATIENCE_SECONDS).last_error
     assert not user.get(first).ended
 
 

@@ -12,7 +12,7 @@ from standardwebhooks import Webhook
 from tests.client.gateway import LOSE_ANSWER, PASS
 from tests.support.engine import RecordingServer
 from tests.support.project import ADMIN
-from tests.support.waiting import eventually
+from tests.support.waiting import PATIENCE_SECONDS, eventually
 
 SECRET, OTHER_SECRET = (f"whsec_{base64.b64encode(bytes([n]) * 32).decode()}" for n in (1, 2))
 
@@ -114,9 +114,9 @@ async def test_a_signed_signal_decides(stack, session, project, monkeypatch):
     refusing = sign_signal(rejecting.workflow_id, "reject", project.owner)
     await temporal.get_workflow_handle(rejecting.workflow_id).signal("reject", refusing)
 
-    accepted = session.wait(accepting, "decided", timeout=60)
+    accepted = session.wait(accepting, "decided", timeout=PATIENCE_SECONDS)
     assert (accepted.status, accepted.note, accepted.context) == ("accepted", "Sim, já", {"n": 2})
-    assert session.wait(rejecting, timeout=60).decided_by.id == project.owner
+    assert session.wait(rejecting, timeout=PATIENCE_SECONDS).decided_by.id == project.owner
 
 
 def test_a_real_webhook_is_verified_and_read(deploy):

@@ -13,7 +13,7 @@ from service.embedded.process import LOOPBACK, free_port
 from tests.commands.test_tutorial import enter, terminal
 from tests.support.deployment import environment, handoff
 from tests.support.project import ok
-from tests.support.waiting import eventually
+from tests.support.waiting import PATIENCE_SECONDS, eventually
 
 ROOT = Path(__file__).parents[2]
 FILES = {"pipeline.toml", "handoff.env", "engine.env"}
@@ -114,16 +114,16 @@ def test_from_nothing_to_the_readmes_example(servers, folder, tmp_path):
         terminal(folder, {}, stdout=subprocess.PIPE) as mine,
     ):
         try:
-            eventually(lambda: "Handoff is ready" in log.read_text() or up.poll() is not None, 120)
+            eventually(lambda: "Handoff is ready" in log.read_text() or up.poll() is not None)
             assert "was accepted automatically" in enter(mine, f"({example} python -m engine)\n"), (
                 log.read_text()
             )
             enter(mine, ". ./handoff.env\n")
-            [gate] = eventually(lambda: json.loads(enter(mine, "handoff list --to publisher --json\n")), 90)
+            [gate] = eventually(lambda: json.loads(enter(mine, "handoff list --to publisher --json\n")))
             assert (
                 json.loads(enter(mine, f"handoff accept {gate['id']} --json\n"))["decidedBy"]["id"] == "ana"
             )
             assert "Kept" in enter(mine, "handoff init\n")
         finally:
             up.terminate()  # So that it stops its Postgres.
-            up.wait(60)
+            up.wait(PATIENCE_SECONDS)

@@ -5,7 +5,7 @@ import pytest
 
 from service.embedded.process import LOOPBACK, free_port
 from tests.support.deployment import environment
-from tests.support.waiting import eventually
+from tests.support.waiting import PATIENCE_SECONDS, eventually
 
 HANGS = """
 import os, signal, threading
@@ -41,7 +41,9 @@ main()
 
 
 def test_a_stop_that_hangs_still_ends_the_process_and_shows_where():
-    ended = subprocess.run([sys.executable, "-c", HANGS], capture_output=True, text=True, timeout=60)
+    ended = subprocess.run(
+        [sys.executable, "-c", HANGS], capture_output=True, text=True, timeout=PATIENCE_SECONDS
+    )
     assert ended.returncode == 1 and "most recent call first" in ended.stderr
 
 
@@ -53,10 +55,10 @@ def test_a_stop_does_not_deadlock_with_a_workflows_start(deploy, command):
     program = [sys.executable, "-c", STOPS_INSIDE_A_START, command]
     with subprocess.Popen(program, env=environment(**deployment.settings)) as process:
         try:
-            eventually(lambda: deployment.answers("/readyz" if command == "up" else "/healthz"), 60)
+            eventually(lambda: deployment.answers("/readyz" if command == "up" else "/healthz"))
             deployment.project().offer()
-            eventually(lambda: process.poll() is not None or not deployment.sql("SELECT 1 FROM outbox"), 60)
+            eventually(lambda: process.poll() is not None or not deployment.sql("SELECT 1 FROM outbox"))
             process.terminate()
-            assert process.wait(40) == 0
+            assert process.wait(PATIENCE_SECONDS) == 0
         finally:
             process.kill()

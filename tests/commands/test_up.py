@@ -18,10 +18,10 @@ from playwright.sync_api import Error as BrowserError
 
 from service.embedded.process import LOOPBACK, free_port
 from service.embedded.temporal import UI_PORT_OFFSET
-from tests.support.browser import chromium
+from tests.support.browser import chromium, new_context
 from tests.support.deployment import Process, handoff
 from tests.support.project import ok
-from tests.support.waiting import eventually
+from tests.support.waiting import PATIENCE_SECONDS, eventually
 
 
 class Home:
@@ -41,7 +41,7 @@ class Home:
 
     def up(self):
         process = self.launch()
-        eventually(lambda: "Handoff is ready" in process.output or process.poll() is not None, 120)
+        eventually(lambda: "Handoff is ready" in process.output or process.poll() is not None)
         assert process.poll() is None, process.output
         return process
 
@@ -50,7 +50,11 @@ class Home:
         url = f"http://{LOOPBACK}:{self.settings['port']}{path}"
         return ok(
             httpx.request(
-                method, url, headers={"Authorization": f"Bearer {token}"}, timeout=30, trust_env=False
+                method,
+                url,
+                headers={"Authorization": f"Bearer {token}"},
+                timeout=PATIENCE_SECONDS,
+                trust_env=False,
             )
         )
 
@@ -99,7 +103,7 @@ def test_it_keeps_its_data_and_its_secrets_and_leaves_no_process(home):
     assert handoff("migrate", home=home.path).returncode == 0
 
     first.send_signal(signal.SIGINT)
-    assert (first.wait(30), home.servers()) == (0, [])
+    assert (first.wait(PATIENCE_SECONDS), home.servers()) == (0, [])
 
     second = home.up()
     assert run_the_printed_curl(second)["id"] == offer["id"]
@@ -123,14 +127,16 @@ def test_it_copes_with_what_a_killed_one_left_and_restarts_servers_that_die(home
     for child in children:
         child.kill()
     eventually(lambda: process.output.count("embedded.restarting") == 2)
-    eventually(lambda: httpx.get(f"{process.url}/readyz", trust_env=False, timeout=30).is_success)
+    eventually(
+        lambda: httpx.get(f"{process.url}/readyz", trust_env=False, timeout=PATIENCE_SECONDS).is_success
+    )
     home.accept(offer)
     assert httpx.get(re.search(r"Temporal UI +(\S+)", process.output)[1], trust_env=False).is_success
 
 
 def test_an_interrupted_first_start_leaves_no_process_and_the_next_succeeds(home):
     process = home.launch()
-    eventually(home.servers, 120)
+    eventually(home.servers)
 
     assert (process.stop(), home.servers()) == (0, [])
 
@@ -177,7 +183,7 @@ def test_temporal_is_closed_to_other_sites_and_host_names_on_every_port(home):
         each for each in listening if 200 in (status({}, each), status({"Host": "other.test"}, each))
     ]
     with chromium() as browser, pytest.raises(BrowserError, match="ERR_UNSAFE_PORT"):
-        browser.new_page().goto("http://{}:{}".format(*unguarded))
+        new_context(browser).new_page().goto("http://{}:{}".format(*unguarded))
 
 
 @pytest.mark.parametrize(

@@ -6,9 +6,8 @@ from playwright.sync_api import expect
 
 from service import tokens
 from service.settings import Settings
+from tests.support.browser import new_context
 from tests.support.waiting import eventually
-
-expect.set_options(timeout=20_000)
 
 
 def login_link(deployment, user, seconds=60):
@@ -27,7 +26,7 @@ def visitors(browser, deployment):
 
     def visit(user, path="/", **options):
         """A browser of its own at the console's `path`, signed in by a link unless `user` is None."""
-        context = contexts.enter_context(browser.new_context(base_url=deployment.url, **options))
+        context = contexts.enter_context(new_context(browser, base_url=deployment.url, **options))
         context.on("page", watch)
         page = context.new_page()
         if user:

@@ -22,7 +22,7 @@ from playwright.sync_api import expect
 from service.embedded import runtime
 from service.embedded.process import LOOPBACK, free_port
 from tests.console.browsing import button, card, reaches, region
-from tests.support.browser import chromium
+from tests.support.browser import chromium, new_context
 from tests.support.servers import programs
 from tests.support.waiting import eventually
 
@@ -133,7 +133,7 @@ def front(stack, issuer, certificate, monkeypatch):
 def test_a_person_signs_in_decides_and_gets_the_event_stream(front, project):
     offer = project.offer()
     with chromium() as browser:
-        page = browser.new_page(ignore_https_errors=True)
+        page = new_context(browser, ignore_https_errors=True).new_page()
         page.goto(front)
         expect(page.get_by_role("banner")).to_contain_text(project.owner)
         page.goto(f"{front}/#{project.session}")

@@ -7,6 +7,7 @@ from domain.links import handoff_page
 from tests.console.browsing import button, card, confirm, press, reaches, region, shows, until_held
 from tests.support.engine import in_turn
 from tests.support.project import ok
+from tests.support.waiting import PATIENCE_SECONDS
 
 MARKUP = '<img src=x onerror="document.title=1"><b>bold</b> &amp;'
 
@@ -15,7 +16,7 @@ def test_an_accepted_offer_moves_to_active_with_no_reload(visit, project):
     project.add_rule()
     offer = project.offer("arquiteto", context={"goal": "Lend books", "id": 2**64}, expiresInSeconds=7200)
     released = threading.Event()
-    project.engine_answers(lambda call: released.wait(30) and 202)
+    project.engine_answers(lambda call: released.wait(PATIENCE_SECONDS) and 202)
     page = visit(project.owner)
     page.evaluate("window.sameDocument = true")
     shown = card(page, offer)

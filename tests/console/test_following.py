@@ -6,12 +6,14 @@ from playwright.sync_api import expect
 
 from tests.console.browsing import button, card, look_again, press, reaches, region, shows, until_held
 from tests.support.project import ASYNC, ok
-from tests.support.waiting import eventually
+from tests.support.waiting import PATIENCE_SECONDS, eventually
 
 
 def test_one_list_has_waiting_offers_failed_direct_starts_and_stuck_starts(visit, project):
     released, answers = threading.Event(), {"criativo": 422, "qa": 503}
-    project.engine_answers(lambda call: answers.get(call.body["agent"]) or (released.wait(90) and 202))
+    project.engine_answers(
+        lambda call: answers.get(call.body["agent"]) or (released.wait(PATIENCE_SECONDS) and 202)
+    )
     waiting, refused, hanging = project.offer("infra"), project.offer("qa"), project.offer("staff")
     start = {"id": ok(project.start("criativo"))["activationId"]}
     for offer in (refused, hanging):

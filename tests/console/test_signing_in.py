@@ -3,6 +3,7 @@ import pytest
 
 from tests.console.browsing import login_link
 from tests.support.project import at_once, ok, refusal
+from tests.support.waiting import PATIENCE_SECONDS
 
 OWN_PAGE = {"Sec-Fetch-Site": "same-origin"}
 CROSS_SITE = (403, "cross_site_request")
@@ -15,7 +16,7 @@ def token_of(link):
 def spend(deployment, token, headers=OWN_PAGE):
     # Not the deployment's own client, which would keep the cookie for every later test.
     url = f"{deployment.url}/console/login"
-    return httpx.post(url, json={"token": token}, headers=headers, trust_env=False, timeout=30)
+    return httpx.post(url, json={"token": token}, headers=headers, trust_env=False, timeout=PATIENCE_SECONDS)
 
 
 def cookie_of(answer):

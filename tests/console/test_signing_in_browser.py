@@ -113,7 +113,7 @@ def test_a_form_on_another_port_decides_nothing(visit, stack, project, proxied):
 def test_the_kept_demo_prints_a_link_to_waiting_offers(visit, tmp_path):
     demo = Process(["demo", "--keep"], tmp_path / "demo.log", home=tmp_path)
     try:
-        link = eventually(lambda: re.search(r"(http\S+token=\S+)\n", demo.output), 120)[1]
+        link = eventually(lambda: re.search(r"(http\S+token=\S+)\n", demo.output))[1]
         page = visit(None)
         page.goto(link)
         waiting = region(page, "Needs attention").get_by_role("article")

@@ -14,7 +14,7 @@ from tests.console.browsing import region, visitors
 from tests.support import servers
 from tests.support.browser import chromium
 from tests.support.project import at_once, ok, refusal
-from tests.support.waiting import eventually
+from tests.support.waiting import PATIENCE_SECONDS, eventually
 
 # Less than the 20 s after which a stream looks of its own accord, so that only a notice can pass a test.
 PROMPTLY = 12
@@ -137,7 +137,7 @@ def test_500_streams_all_get_an_event_and_hold_few_database_connections(deploy):
                 await each.content.readuntil(rule.encode())
             return len(streams), connections()
 
-    streams, held = asyncio.run(asyncio.wait_for(watch(), 90))
+    streams, held = asyncio.run(asyncio.wait_for(watch(), PATIENCE_SECONDS))
 
     # The pool of 8, the listener, and the one that counts.
     assert streams == 500 and held <= 10

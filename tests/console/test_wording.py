@@ -3,7 +3,7 @@ import threading
 from urllib.parse import urlencode
 
 from tests.support.project import ASYNC, ok
-from tests.support.waiting import eventually
+from tests.support.waiting import PATIENCE_SECONDS, eventually
 
 
 def test_whatever_the_engine_logs_is_a_line_of_the_timeline(project):
@@ -63,7 +63,7 @@ def test_the_reason_that_an_offer_waits_follows_the_project(project):
 
 def test_a_start_that_a_close_cuts_short_is_not_said_to_have_been_impossible(project):
     released, offer = threading.Event(), project.offer()
-    project.engine_answers(lambda call: released.wait(60) and 202)
+    project.engine_answers(lambda call: released.wait(PATIENCE_SECONDS) and 202)
     ok(project.decide("accept", offer, headers=ASYNC))
     eventually(lambda: project.engine_calls)
 

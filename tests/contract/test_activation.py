@@ -6,7 +6,7 @@ from activities.activating import CALLS_PER_PROJECT
 from tests.support.engine import RESET, in_turn
 from tests.support.project import ASYNC, at_once, ok, refusal
 from tests.support.races import in_order, project_held
-from tests.support.waiting import eventually
+from tests.support.waiting import PATIENCE_SECONDS, eventually
 from tests.support.workflows import Workflow
 
 
@@ -41,7 +41,7 @@ def test_a_slow_but_healthy_engine_is_called_once(project):
 
 def test_one_projects_hanging_calls_hold_up_no_other_project(stack):
     stuck, released = stack.project(), threading.Event()
-    stuck.engine_answers(lambda call: released.wait(100) and 200)
+    stuck.engine_answers(lambda call: released.wait(PATIENCE_SECONDS) and 200)
     offers = [stuck.offer(f"agent-{number}") for number in range(CALLS_PER_PROJECT + 4)]
     try:
         for offer in offers:
@@ -153,7 +153,7 @@ def test_a_direct_start_during_provisioning_joins_it_and_never_passes_it(project
 
 def test_a_direct_start_during_or_after_the_engine_call_joins_it(project):
     offer, answered = project.offer("arquiteto"), threading.Event()
-    project.engine_answers(lambda call: answered.wait(60) and 200)
+    project.engine_answers(lambda call: answered.wait(PATIENCE_SECONDS) and 200)
     ok(project.decide("accept", offer, headers=ASYNC))
     eventually(lambda: project.engine_calls)
 

@@ -2,7 +2,7 @@ import threading
 
 from tests.support.engine import in_turn
 from tests.support.project import ASYNC, at_once, ok, refusal
-from tests.support.waiting import eventually
+from tests.support.waiting import PATIENCE_SECONDS, eventually
 
 
 def activate(project, budget=None, **options):
@@ -94,7 +94,7 @@ def test_activating_again_reuses_the_session_and_calls_with_a_new_key(project):
 def test_simultaneous_starts_share_one_session_and_one_call(project):
     ready(project)
     released = threading.Event()
-    project.engine_answers(lambda call: released.wait(60) and 200)
+    project.engine_answers(lambda call: released.wait(PATIENCE_SECONDS) and 200)
 
     started = at_once(*[lambda: ok(activate(project, headers=ASYNC))] * 8)
     released.set()

@@ -12,7 +12,7 @@ import pytest
 from tests.support.engine import in_turn
 from tests.support.project import ASYNC, ok, refusal
 from tests.support.races import in_order
-from tests.support.waiting import eventually
+from tests.support.waiting import PATIENCE_SECONDS, eventually
 from tests.support.workflows import Workflow
 
 ENDINGS = ("agent.completed", "agent.failed", "agent.stopped", "agent.activation_failed")
@@ -26,7 +26,7 @@ def endings(project):
 def held(project, to="staff"):
     """An accepted handoff whose start the engine has got and not answered, and what lets it answer."""
     release = threading.Event()
-    project.engine_answers(lambda call: release.wait(60) and 202)
+    project.engine_answers(lambda call: release.wait(PATIENCE_SECONDS) and 202)
     handoff = ok(project.decide("accept", project.offer(to), headers=ASYNC))
     eventually(lambda: project.engine_calls)
     return handoff, release

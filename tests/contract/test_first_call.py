@@ -16,7 +16,7 @@ from service import connections
 from service.settings import Settings
 from service.worker import open_engine
 from tests.support.project import ASYNC, ok
-from tests.support.waiting import eventually
+from tests.support.waiting import PATIENCE_SECONDS, eventually
 from tests.support.workflows import Workflow
 
 
@@ -26,7 +26,7 @@ def pending(workflow):
 
 def test_a_slow_call_is_joined_by_an_ordinary_activity_and_made_once(project):
     release = Event()
-    project.engine_answers(lambda call: release.wait(60) and 200)
+    project.engine_answers(lambda call: release.wait(PATIENCE_SECONDS) and 200)
     workflow = Workflow.of(project, offer := project.offer())
     ok(project.decide("accept", offer, headers=ASYNC))
 
@@ -53,7 +53,7 @@ async def test_another_worker_does_not_repeat_a_call_that_has_outlived_its_local
     deployment, release = await asyncio.to_thread(deploy), Event()
     deployment.start("api")
     project = deployment.project()
-    project.engine_answers(lambda call: release.wait(60) and 200)
+    project.engine_answers(lambda call: release.wait(PATIENCE_SECONDS) and 200)
     offer = ok(project.decide("accept", project.offer(), headers=ASYNC))
     settings, local, ordinary = Settings(**deployment.settings), ActivityEnvironment(), ActivityEnvironment()
     local.info = replace(local.info, is_local=True)
@@ -79,7 +79,7 @@ async def test_a_call_outlasts_an_activity_that_temporal_gave_up_on(deploy):
     deployment, release = await asyncio.to_thread(deploy), Event()
     deployment.start("api")
     project = deployment.project()
-    project.engine_answers(lambda call: release.wait(60) and 200)
+    project.engine_answers(lambda call: release.wait(PATIENCE_SECONDS) and 200)
     step = ok(project.decide("accept", project.offer(), headers=ASYNC))["workflowId"], 1
     settings, timed_out = Settings(**deployment.settings), ActivityEnvironment()
     is_held = "SELECT FROM activations WHERE held_until > clock_timestamp()"

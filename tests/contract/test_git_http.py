@@ -339,7 +339,7 @@ def test_a_200_mb_push_and_its_clone_take_little_memory(stack, project, url, clo
                         peaks["git"] = max(peaks["git"], each.memory_info().rss)
                 return running.poll() is not None
 
-            eventually(has_ended, 150)
+            eventually(has_ended)
         assert running.returncode == 0
 
     assert git("-C", tmp_path / "again", "cat-file", "-s", "main:large") == str(megabytes * len(block))

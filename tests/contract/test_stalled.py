@@ -67,5 +67,5 @@ def test_a_workflow_that_waits_for_a_worker_is_left_alone_and_one_that_cannot_re
     run.with_client(lead_astray)
     deployment.start("worker")
 
-    project.until(handoff, "active", 120)
+    project.until(handoff, "active")
     assert len(project.engine_calls) == 1

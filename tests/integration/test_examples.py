@@ -17,7 +17,7 @@ from service.embedded.process import LOOPBACK, free_port
 from tests.support.deployment import Deployment, Process, environment
 from tests.support.git import git, with_password
 from tests.support.project import ADMIN, ok
-from tests.support.waiting import eventually
+from tests.support.waiting import PATIENCE_SECONDS, eventually
 
 ROOT = Path(__file__).parents[2]
 ENGINE = "examples/langgraph_engine"
@@ -52,14 +52,16 @@ def test_the_bare_sdk_offers_and_accepts_in_the_sample_project(deploy):
     deployment = deploy(engine_url=None, admins="demo")
     up = Process(["up", "--demo-engine"], deployment.folder / "up.log", **deployment.settings)
     deployment.processes.append(up)
-    sample = eventually(lambda: re.search(r"export PROJECT_ID=(\S+) SESSION_ID=(\S+)\n", up.output), 60)
+    sample = eventually(lambda: re.search(r"export PROJECT_ID=(\S+) SESSION_ID=(\S+)\n", up.output))
     project_id, session_id = sample.groups()
     known = ("signal_secret", "temporal_address", "temporal_namespace")
 
     def run():
         command = [sys.executable, "examples/bare_sdk.py", project_id, session_id, "demo"]
         env = environment(**{name: deployment.settings[name] for name in known})
-        return subprocess.run(command, cwd=ROOT, env=env, capture_output=True, text=True, timeout=90)
+        return subprocess.run(
+            command, cwd=ROOT, env=env, capture_output=True, text=True, timeout=PATIENCE_SECONDS
+        )
 
     first = run()
     assert (first.returncode, first.stderr) == (0, "")
@@ -80,7 +82,7 @@ def test_the_bare_sdk_follows_an_offer_that_was_already_pending(project, tmp_pat
     env = environment(**project.deployment.settings)
 
     with running("examples/bare_sdk.py", *arguments, log=tmp_path / "log", env=env) as script:
-        assert script.wait(90) == 0, (tmp_path / "log").read_text()
+        assert script.wait(PATIENCE_SECONDS) == 0, (tmp_path / "log").read_text()
 
     assert project.read(pending)["stage"] == "active"
 
@@ -106,7 +108,7 @@ def releases(servers, tmp_path_factory, tracing_host):
         }
         with running(f"{ENGINE}/engine.py", log=folder / "engine.log", env=env):
             deployment.start("up")
-            eventually(lambda: "Uvicorn running" in engine_log(deployment), 60)
+            eventually(lambda: "Uvicorn running" in engine_log(deployment))
             yield deployment
 
 
@@ -121,11 +123,11 @@ def test_the_langgraph_engine_carries_release_notes_from_the_plan_to_the_review(
     env = environment(url=releases.url, token=token)
 
     with running(f"{ENGINE}/ask.py", "Faster start", "Suporte a 日本語", log=log, env=env) as asking:
-        command = eventually(lambda: re.search(r"Run: handoff (accept \S+)\n", log.read_text()), 60)[1]
+        command = eventually(lambda: re.search(r"Run: handoff (accept \S+)\n", log.read_text()))[1]
         assert "reviewer has" not in engine_log(releases)
         accepted = releases.run(*command.split(), token=token)
         assert accepted.returncode == 0, accepted.stderr
-        assert asking.wait(60) == 0, log.read_text()
+        assert asking.wait(PATIENCE_SECONDS) == 0, log.read_text()
 
     *events, clone = log.read_text().splitlines()
     assert events[-1] == "The review: {'approved': True, 'missing': []}"
@@ -152,7 +154,7 @@ def test_the_langgraph_engine_reports_what_it_cannot_do(releases):
 def under_uvicorn(example, port, log, env):
     command = ["uvicorn", "--app-dir", example, "engine:engine", "--port", str(port)]
     with running("-m", *command, log=log, env=env) as process:
-        eventually(lambda: "Uvicorn running" in log.read_text() or process.poll() is not None, 120)
+        eventually(lambda: "Uvicorn running" in log.read_text() or process.poll() is not None)
         assert process.poll() is None, log.read_text()
         yield process
 
@@ -179,9 +181,9 @@ def test_the_review_loop_goes_round_and_then_waits_for_a_person(deploy, tmp_path
         UserClient(deployment.url, token=deployment.token(project.owner)) as user,
     ):
         with running(example / "engine.py", log=tmp_path / "ask.log", env=env) as asking:
-            assert asking.wait(60) == 0, (tmp_path / "ask.log").read_text()
+            assert asking.wait(PATIENCE_SECONDS) == 0, (tmp_path / "ask.log").read_text()
         [gate] = eventually(lambda: list(user.handoffs("offered", to_agent="publisher")))
-        output = user.result(user.accept(gate), timeout=60)
+        output = user.result(user.accept(gate), timeout=PATIENCE_SECONDS)
         turns = [(each.agent, each.stage) for each in user.session(gate.session_id, project.id).activations()]
 
     assert "was accepted automatically" in (tmp_path / "ask.log").read_text()
@@ -201,7 +203,7 @@ def test_the_openai_agents_engine_pays_refunds_and_calls_no_other_host(deploy, t
             if amendment:
                 command = eventually(lambda: re.search(r"Run: handoff (accept \S+)\n", log.read_text()))[1]
                 assert deployment.run(*command.split(), "--context", amendment, token=token).returncode == 0
-            assert asking.wait(60) == 0, log.read_text()
+            assert asking.wait(PATIENCE_SECONDS) == 0, log.read_text()
         return log.read_text().splitlines()[-1 if amendment else 0]
 
     with socket.create_server((LOOPBACK, 0)) as proxy:
@@ -214,6 +216,6 @@ def test_the_openai_agents_engine_pays_refunds_and_calls_no_other_host(deploy, t
             assert ask("Please refund 40").startswith("Paid 40.00.")
             assert ask("Please refund 900", '{"amount": 450}').startswith("Paid 450.00.")
             engine.send_signal(signal.SIGINT)
-            engine.wait(60)
+            engine.wait(PATIENCE_SECONDS)
 
         assert select.select([proxy], [], [], 0)[0] == []

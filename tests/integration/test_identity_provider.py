@@ -18,7 +18,7 @@ from domain.errors import Refusal
 from service.embedded.process import LOOPBACK
 from tests.support.deployment import HANDOFF, environment
 from tests.support.project import ok, refusal
-from tests.support.waiting import eventually
+from tests.support.waiting import PATIENCE_SECONDS, eventually
 
 KEYS = {kid: ec.generate_private_key(ec.SECP256R1()) for kid in ("old", "new")}
 
@@ -40,7 +40,7 @@ def provider():
     class Keys(BaseHTTPRequestHandler):
         def do_GET(self):
             server.fetches += 1
-            server.awake.wait(30)
+            server.awake.wait(PATIENCE_SECONDS)
             status, body = server.answer
             self.send_response(status)
             self.end_headers()

@@ -13,7 +13,7 @@ from standardwebhooks import Webhook, WebhookVerificationError
 from tests.support.deployment import Deployment
 from tests.support.engine import RESET, RecordingServer, in_turn
 from tests.support.project import at_once, ok
-from tests.support.waiting import eventually
+from tests.support.waiting import PATIENCE_SECONDS, eventually
 from tests.support.workflows import Workflow
 
 SECRET, NEXT_SECRET = ("whsec_" + base64.b64encode(secrets.token_bytes(size)).decode() for size in (32, 24))
@@ -38,7 +38,7 @@ def receiver(listening):
 def hang(receiver):
     """The receiver takes each request and does not answer, until this is set."""
     release = threading.Event()
-    receiver.answer = lambda call: release.wait(90) and 202
+    receiver.answer = lambda call: release.wait(PATIENCE_SECONDS) and 202
     yield release
     release.set()
 
@@ -64,7 +64,7 @@ def attempts(receiver, handoff):
 
 def received(receiver, project, handoff):
     """All that was sent about a handoff, verified, in the order in which it happened."""
-    eventually(lambda: not project.deployment.sql("SELECT id FROM notifications"), 60)
+    eventually(lambda: not project.deployment.sql("SELECT id FROM notifications"))
     bodies = [Webhook(SECRET).verify(call.raw, call.headers) for call in attempts(receiver, handoff)]
     return sorted(bodies, key=lambda body: datetime.fromisoformat(body["timestamp"]))
 
@@ -290,7 +290,7 @@ def test_a_worker_killed_in_mid_attempt_loses_nothing_and_keeps_the_id(deploy, r
     worker = deployment.start("worker")
     project = deployment.project()
     offer = project.offer()
-    eventually(lambda: attempts(receiver, offer), 60)
+    eventually(lambda: attempts(receiver, offer))
 
     worker.crash()
     hang.set()

@@ -16,7 +16,7 @@ from service.failure import Failure
 from tests.support.deployment import Deployment
 from tests.support.engine import RecordingServer
 from tests.support.project import Project, ok
-from tests.support.waiting import eventually
+from tests.support.waiting import PATIENCE_SECONDS, eventually
 
 SECRET = "s3cr3t-t0ken"
 PIPELINE = """
@@ -54,7 +54,9 @@ class Mailbox(list):
 @pytest.fixture(scope="module")
 def outside(tmp_path_factory):
     chat, mailbox = RecordingServer().up(), Mailbox()
-    smtp = Controller(mailbox, LOOPBACK, free_port(), server_hostname="localhost", ready_timeout=60)
+    smtp = Controller(
+        mailbox, LOOPBACK, free_port(), server_hostname="localhost", ready_timeout=PATIENCE_SECONDS
+    )
     smtp.start()
     (pipeline := tmp_path_factory.mktemp("notify") / "pipeline.toml").write_text(PIPELINE)
     urls = {
@@ -145,7 +147,7 @@ def test_a_destination_that_hangs_and_fails_holds_up_no_other_and_gets_its_messa
     stack, outside, chat
 ):
     shop, release = Project(stack, "Shop"), threading.Event()
-    chat.answer = lambda call: release.wait(50) and (500, {}, SECRET.encode())
+    chat.answer = lambda call: release.wait(PATIENCE_SECONDS) and (500, {}, SECRET.encode())
     try:
         shop.offer("deploy")
         eventually(lambda: mailed(outside, shop))

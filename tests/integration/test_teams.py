@@ -10,7 +10,7 @@ from tests.support import servers as running
 from tests.support.deployment import Deployment
 from tests.support.project import ASYNC, at_once, ok, refusal
 from tests.support.races import project_held
-from tests.support.waiting import eventually
+from tests.support.waiting import PATIENCE_SECONDS, eventually
 from tests.support.workflows import Workflow
 
 PIPELINE = """
@@ -87,7 +87,7 @@ def test_200_sessions_of_one_project_all_reach_billing(project):
         sessions, offers = zip(*pool.map(converse, range(200)), strict=True)
 
     assert {(offer["desfecho"], offer["status"]) for offer in offers} == {("criado", "accepted")}
-    eventually(lambda: len(project.get("/handoffs?state=active&limit=200")["items"]) == 200, 120)
+    eventually(lambda: len(project.get("/handoffs?state=active&limit=200")["items"]) == 200)
     told = sorted((call.body["context"]["ticket"], call.path.split("/")[3]) for call in project.engine_calls)
     assert told == list(enumerate(sessions))
 
@@ -97,7 +97,7 @@ def test_one_agent_hands_50_tasks_to_one_worker_and_collects_50_outputs(project)
 
     def work(call):
         def finish():
-            all_at_work.wait(120)
+            all_at_work.wait(PATIENCE_SECONDS)
             ok(project.report(call.body, "complete", output=call.body["context"]["n"] ** 2))
 
         threading.Thread(target=finish).start()
@@ -107,7 +107,7 @@ def test_one_agent_hands_50_tasks_to_one_worker_and_collects_50_outputs(project)
     offers = [
         project.offer("worker", "planner", task=f"t{n}", context={"n": n}, headers=ASYNC) for n in range(50)
     ]
-    eventually(lambda: len(project.engine_calls) == 50, 60)
+    eventually(lambda: len(project.engine_calls) == 50)
     assert refusal(project.try_offer("worker", "planner", task="t7")) == (409, "agente_ja_ativo")
     all_at_work.set()
 

@@ -22,7 +22,7 @@ from service.embedded.process import LOOPBACK, free_port
 from service.settings import Settings
 from tests.support.deployment import Deployment, Process
 from tests.support.servers import programs, start
-from tests.support.waiting import eventually
+from tests.support.waiting import PATIENCE_SECONDS, eventually
 
 ROOT = Path(__file__).parents[2]
 OURS = ("migrate", "api", "worker")
@@ -208,7 +208,9 @@ def test_the_services_commands_and_health_checks_carry_a_handoff_through(
     def run(command, service, **local):
         given = {name: value for name, value in services[service]["environment"].items() if value}
         local = {name: str(value) for name, value in local.items()}
-        return subprocess.run(command, env=given | path | local, capture_output=True, text=True, timeout=40)
+        return subprocess.run(
+            command, env=given | path | local, capture_output=True, text=True, timeout=PATIENCE_SECONDS
+        )
 
     def healthy(service, **local):
         kind, *command = services[service]["healthcheck"]["test"]
@@ -254,7 +256,7 @@ def test_the_services_commands_and_health_checks_carry_a_handoff_through(
             ports = {"HANDOFF_PORT": deployment.settings["port"], "HANDOFF_METRICS_PORT": free_port()}
             assert not healthy(name, **ports)
             deployment.start(*services[name]["command"], metrics_port=ports["HANDOFF_METRICS_PORT"])
-            eventually(lambda name=name, ports=ports: healthy(name, **ports), 60)
+            eventually(lambda name=name, ports=ports: healthy(name, **ports))
         project = deployment.project()
         project.activate("arquiteto")
         assert (project.repository_path / "HEAD").exists()

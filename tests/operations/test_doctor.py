@@ -156,7 +156,7 @@ def test_undelivered_changes_and_notifications_and_missed_deadlines_are_listed(d
     deployment.settings["repos_dir"].touch()
     deployment.start("worker")
     ok(project.decide("accept", project.offer("arquiteto"), headers=ASYNC))
-    eventually(lambda: project.events("repository.provision_failed"), 60)
+    eventually(lambda: project.events("repository.provision_failed"))
     visit = doctor(deployment, "--stuck-after", 0)
     assert "Last error: ClientConnectorError" in visit.about("notifications undelivered")
     assert "/provisioning" in visit.about(f"Project {project.id} has no repository")

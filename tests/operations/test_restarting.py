@@ -12,12 +12,12 @@ import pytest
 
 from service.embedded.process import LOOPBACK, free_port
 from tests.support.project import ASYNC, ok
-from tests.support.waiting import eventually
+from tests.support.waiting import PATIENCE_SECONDS, eventually
 
 
 def held_call(project, release):
     """Accepts a handoff, and returns it once its call is in the engine's hands."""
-    project.engine_answers(lambda call: release.wait(60) and 202)
+    project.engine_answers(lambda call: release.wait(PATIENCE_SECONDS) and 202)
     handoff = ok(project.decide("accept", project.offer(), headers=ASYNC))
     eventually(lambda: project.engine_calls)
     return handoff

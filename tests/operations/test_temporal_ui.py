@@ -7,13 +7,12 @@ from urllib.parse import quote
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.browser import chromium
+from tests.support.browser import chromium, new_context
 from tests.support.project import ASYNC, ok
 from tests.support.waiting import eventually
 from tests.support.workflows import Workflow
 
 HOSTILE = "**b** [x](/y) ![i](/z) <b>h</b> `c` &amp; ~~s~~ http://a.invalid a@b.invalid $m$ (c) 1/2 -- \\"
-expect.set_options(timeout=30_000)
 
 
 class Ui:
@@ -66,7 +65,7 @@ class Ui:
 def context(stack):
     """One for all tests, so that the UI's scripts are fetched and compiled once."""
     with chromium() as browser:
-        yield browser.new_context(reduced_motion="reduce")
+        yield new_context(browser, reduced_motion="reduce")
 
 
 @pytest.fixture

@@ -7,7 +7,11 @@ import sys
 from contextlib import contextmanager
 from pathlib import Path
 
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
+
+from tests.support.waiting import PATIENCE_SECONDS
+
+expect.set_options(timeout=PATIENCE_SECONDS * 1000)
 
 # Nothing but the pages under test may use the network.
 _FLAGS = [
@@ -39,8 +43,14 @@ def chromium():
     with sync_playwright() as playwright:
         path = chromium_path(playwright)
         assert path, "No Chromium was found. Run `python -m tests.support.browser`, or set CHROMIUM to one."
-        with playwright.chromium.launch(executable_path=path, args=_FLAGS) as browser:
+        with playwright.chromium.launch(executable_path=path, args=_FLAGS, timeout=0) as browser:
             yield browser
+
+
+def new_context(browser, **options):
+    context = browser.new_context(**options)
+    context.set_default_timeout(PATIENCE_SECONDS * 1000)
+    return context
 
 
 def _is_debian():

@@ -22,7 +22,7 @@ from service.settings import Settings
 from tests.support.engine import RecordingServer
 from tests.support.forking import Fork
 from tests.support.project import ADMIN, Project
-from tests.support.waiting import eventually
+from tests.support.waiting import PATIENCE_SECONDS, eventually
 
 HANDOFF = str(Path(sys.executable).with_name("handoff"))
 
@@ -43,7 +43,7 @@ def handoff(*arguments, **settings):
         stdout, stderr = Path(folder, "stdout"), Path(folder, "stderr")
         with Fork(arguments, environment(**settings), stdout, stderr) as fork:
             return subprocess.CompletedProcess(
-                fork.args, fork.wait(150), stdout.read_text(), stderr.read_text()
+                fork.args, fork.wait(PATIENCE_SECONDS), stdout.read_text(), stderr.read_text()
             )
 
 
@@ -62,7 +62,7 @@ class Process(Fork):
     def stop(self):
         self.terminate()
         try:
-            return self.wait(40)
+            return self.wait(PATIENCE_SECONDS)
         finally:
             self.crash()
 
@@ -92,7 +92,9 @@ class Deployment:
         self.settings["adopt_dir"].mkdir(parents=True)
         self.url = f"http://{LOOPBACK}:{self.settings['port']}"
         limits = httpx.Limits(max_connections=200)
-        self.http = httpx.Client(base_url=self.url, timeout=30, trust_env=False, verify=False, limits=limits)
+        self.http = httpx.Client(
+            base_url=self.url, timeout=PATIENCE_SECONDS, trust_env=False, verify=False, limits=limits
+        )
         asyncio.run(connections.migrate_temporal(Settings(**self.settings)))
 
     def __enter__(self):
@@ -110,7 +112,7 @@ class Deployment:
         process = Process([command], log_path, **self.settings | settings)
         self.processes.append(process)
         if path := {"up": "/readyz", "api": "/healthz"}.get(command):
-            eventually(lambda: process.poll() is not None or self.answers(process.url + path), 60)
+            eventually(lambda: process.poll() is not None or self.answers(process.url + path))
             assert process.poll() is None, process.output
         return process
 

@@ -6,7 +6,7 @@ from threading import Barrier
 from urllib.parse import urlencode
 from uuid import uuid4
 
-from tests.support.waiting import eventually
+from tests.support.waiting import PATIENCE_SECONDS, eventually
 
 ADMIN = "admin"
 ASYNC = {"Prefer": "respond-async"}
@@ -142,7 +142,7 @@ class Project:
     def read(self, handoff):
         return self.get(f"{self.path}/sessions/{handoff['sessionId']}/handoffs/{handoff['id']}")
 
-    def until(self, handoff, state, seconds=60):
+    def until(self, handoff, state, seconds=PATIENCE_SECONDS):
         eventually(lambda: state in ((now := self.read(handoff))["status"], now["stage"]), seconds)
         return self.read(handoff)
 

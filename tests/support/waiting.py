@@ -1,7 +1,10 @@
 import time
 
+# Only against hangs. Beside other tests on a slow machine, what takes 5 s alone has taken over 30.
+PATIENCE_SECONDS = 180
 
-def eventually(check, seconds=60):
+
+def eventually(check, seconds=PATIENCE_SECONDS):
     """The first truthy result of `check`."""
     began = time.monotonic()
     while not (result := check()):

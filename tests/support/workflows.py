@@ -11,7 +11,7 @@ from temporalio.api.workflowservice.v1 import ResetWorkflowExecutionRequest
 from temporalio.client import WorkflowFailureError
 from temporalio.service import RPCError
 
-from tests.support.waiting import eventually
+from tests.support.waiting import PATIENCE_SECONDS, eventually
 
 
 def proof(project, workflow_id, signal, user, **more):
@@ -78,7 +78,7 @@ class Workflow:
         return eventually(lambda: self.with_handle(lambda handle: handle.query("state")))
 
     def result(self):
-        return self.with_handle(lambda handle: asyncio.wait_for(handle.result(), 60))
+        return self.with_handle(lambda handle: asyncio.wait_for(handle.result(), PATIENCE_SECONDS))
 
     def failure(self):
         try:

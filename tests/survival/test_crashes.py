@@ -5,7 +5,7 @@ from functools import partial
 
 from service.embedded.process import LOOPBACK, free_port
 from tests.support.project import ASYNC, at_once, ok, refusal
-from tests.support.waiting import eventually
+from tests.support.waiting import PATIENCE_SECONDS, eventually
 from tests.support.workflows import Workflow
 
 
@@ -14,7 +14,7 @@ def test_a_worker_killed_during_the_engine_call_is_replaced_under_the_same_key(d
     deployment.start("api")
     worker = deployment.start("worker")
     project, released = deployment.project(), threading.Event()
-    project.engine_answers(lambda call: released.wait(60) and 200)
+    project.engine_answers(lambda call: released.wait(PATIENCE_SECONDS) and 200)
     offer = ok(project.decide("accept", project.offer("arquiteto"), headers=ASYNC))
     eventually(lambda: project.engine_calls)
 

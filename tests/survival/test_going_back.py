@@ -84,6 +84,6 @@ def test_a_worker_that_remembers_more_than_temporal_does_still_starts_the_agents
 
     for each, handoff in ((project, accepted), (retrying, retried)):
         each.engine_answers(200)
-        each.until(handoff, "active", 120)
+        each.until(handoff, "active")
         assert len(each.events("agent.activated")) == 1
         assert Workflow.of(each, handoff).result()["stage"] == "active"

@@ -20,7 +20,7 @@ from service.embedded.process import free_port
 from tests.support.deployment import environment
 from tests.support.engine import RecordingServer
 from tests.support.project import ASYNC, ok
-from tests.support.waiting import eventually
+from tests.support.waiting import PATIENCE_SECONDS, eventually
 
 OWNER = "ana"
 _PRIMARY_KEYS = """
@@ -76,7 +76,9 @@ class Installation:
             "webhook_secret": f"whsec_{base64.b64encode(b'a secret for the upgrade').decode()}",
         }
         address = f"http://127.0.0.1:{self._settings['port']}"
-        self._http = exits.enter_context(httpx.Client(base_url=address, timeout=30, trust_env=False))
+        self._http = exits.enter_context(
+            httpx.Client(base_url=address, timeout=PATIENCE_SECONDS, trust_env=False)
+        )
         exits.callback(self.engine.down)
         exits.callback(self.receiver.down)
 
@@ -93,7 +95,7 @@ class Installation:
             )
         self._exits.callback(self._process.wait, 60)
         self._exits.callback(self._process.terminate)
-        eventually(lambda: self._process.poll() is not None or self._is_ready(), 120)
+        eventually(lambda: self._process.poll() is not None or self._is_ready())
         assert self._process.poll() is None, self._log_path.read_text()
         self._secrets = json.loads((self.home / "secrets.json").read_text())
         self._database_url = json.loads((self.home / "running.json").read_text())["database_url"]
@@ -179,7 +181,7 @@ class Installation:
                 patience = timedelta(seconds=15)
                 return self.workflow(handoff, lambda handle: handle.query("state", rpc_timeout=patience))
 
-        eventually(state, 60)
+        eventually(state)
 
     def tables(self, keys=None):
         """The primary keys, and each table's rows by that key. Given `keys`, only of the tables they name."""

@@ -6,7 +6,7 @@ from uuid import uuid4
 
 from tests.support.git import git
 from tests.support.project import ok
-from tests.support.waiting import eventually
+from tests.support.waiting import PATIENCE_SECONDS, eventually
 from tests.upgrade.installation import OWNER, handoff_path, session_path
 
 CONTEXT = {"z": "ação \x00 \\.", "a": [1.5, None, {"deep": True}]}
@@ -88,7 +88,7 @@ class Scene:
 
     def _terminate_during_a_call(self):
         old = self.old
-        self._statuses["infra"] = lambda: self._hang_ends.wait(120) and 503
+        self._statuses["infra"] = lambda: self._hang_ends.wait(PATIENCE_SECONDS) and 503
         self.terminated = old.decide("accept", old.offer(self.hosted, "infra"))
         eventually(lambda: old.engine.starts(self.hosted, "infra"))
         old.workflow(self.terminated, lambda handle: handle.terminate())

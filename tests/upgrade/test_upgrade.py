@@ -242,7 +242,7 @@ def test_undelivered_webhooks_arrive_under_their_old_ids(scene, new):
         return {call.headers["webhook-id"]: call.body for call in new.receiver.calls}
 
     owed = {call.headers["webhook-id"]: call.body for call in scene.undelivered}
-    eventually(lambda: owed.keys() <= delivered().keys(), 60)
+    eventually(lambda: owed.keys() <= delivered().keys())
     assert changes(scene, new, owed, delivered()) == []
 
 
