@@ -1,8 +1,8 @@
 PYTHON_VERSION := $(shell cat .python-version)
 PYTHON ?= python$(PYTHON_VERSION)
 BIN := .venv/bin
-# More than there are cores, since tests wait about as long as they compute.
-WORKERS ?= 4
+# Enough to keep two cores busy. More would only starve the tests that load a browser.
+WORKERS ?= 3
 
 # Or each process compiles Handoff and its tests anew.
 unexport PYTHONDONTWRITEBYTECODE
