@@ -20,7 +20,7 @@ from service.lifetime import interruptible, run_until_stopped
 
 SECTIONS = (
     *("compare", "looping", "recovery", "conditions", "crowds", "history"),
-    *("isolation", "loaded", "soak", "startup", "wide"),
+    *("isolation", "loaded", "overload", "soak", "startup", "wide"),
 )
 _SIZES = [each for each in fields(Options) if each.metadata]
 _MAY_BE_ZERO = ("burst", "warm_up", "events")
@@ -29,7 +29,9 @@ _MAY_BE_ZERO = ("burst", "warm_up", "events")
 def parse() -> tuple[list[str], Options]:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("sections", nargs="*", metavar="SECTION", help=f"{', '.join(SECTIONS)} (compare)")
-    parser.add_argument("--only", nargs="+", choices=CONTENDERS, default=(), help="compare, soak: who runs")
+    parser.add_argument(
+        "--only", nargs="+", choices=CONTENDERS, default=(), help="compare, overload, soak: who runs"
+    )
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS, help="wide: what to time")
     parser.add_argument("--quick", action="store_true", help="tiny sizes, to see that it works")
     for size in _SIZES:

@@ -64,19 +64,22 @@ class Driver:
         self._provisioned += 1
         return await self.told(handoff)
 
+    async def hand_over(self, place: Place) -> dict[str, Any]:
+        """As `auto_accept`, but it does not wait for the agent."""
+        self._provisioned += 1
+        return await self.offer(place, "arquiteto", "accepted", waits=False)
+
     async def offer(
-        self, place: Place, to: str = "staff", expected: str = "offered", **more: object
+        self, place: Place, to: str = "staff", expected: str = "offered", waits: bool = True, **more: object
     ) -> dict[str, Any]:
         body = {"projectId": str(place.project), "fromAgent": "po", "toAgent": to, **more}
-        return await self._post(
-            f"/internal/sessions/{place.session}/handoffs", self.as_engine, body, expected
-        )
+        headers = self.as_engine if waits else self.as_engine | _ASYNC
+        return await self._post(f"/internal/sessions/{place.session}/handoffs", headers, body, expected)
 
     async def judged(self, place: Place, to: str, context: object) -> float:
         """Returns, once the agent is active, how long it took to be told of the automatic accept."""
-        body = {"projectId": str(place.project), "fromAgent": "po", "toAgent": to, "context": context}
-        headers, began = self.as_engine | _ASYNC, time.monotonic()
-        handoff = await self._post(f"/internal/sessions/{place.session}/handoffs", headers, body, "accepted")
+        began = time.monotonic()
+        handoff = await self.offer(place, to, "accepted", waits=False, context=context)
         took = time.monotonic() - began
         await self.told(handoff)
         return took

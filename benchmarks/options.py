@@ -22,7 +22,7 @@ class Options:
     events: int = _size(1_000_000, 5000, "history, loaded: events stored")
     idle_seconds: int = _size(15, 2, "loaded: how long to watch the idle system")
     soak_seconds: int = _size(600, 10, "soak: its length")
-    sessions: int = _size(200, 8, "crowds: sessions that offer at once")
+    sessions: int = _size(200, 8, "crowds: sessions that offer at once; overload: twice its backlog")
     waiters: int = _size(1000, 20, "crowds: callers in a long poll")
     kills: int = _size(3, 1, "recovery: kills of each contender")
     starts: int = _size(5, 1, "startup: starts of each kind")

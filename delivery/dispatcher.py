@@ -56,9 +56,7 @@ _ENDED_BY_OPERATOR = {
 
 
 class Dispatcher:
-    def __init__(self, client: Client, database: Database, *, eager: bool = False) -> None:
-        """With `eager`, this process's worker gets a new workflow's first task in the answer to its start."""
-        self.eager = eager
+    def __init__(self, client: Client, database: Database) -> None:
         self._client = client
         self._database = database
         self._in_flight: set[asyncio.Task[bool]] = set()
@@ -66,6 +64,9 @@ class Dispatcher:
         self._turn = asyncio.Semaphore(_STARTED_AT_ONCE)
         self._delivered: list[Change] = []
         self._any_delivered = asyncio.Event()
+        # A worker in this process gets a new workflow's first task in the answer to its start.
+        self._eager = True
+        self._eager_starts = 0
 
     async def before_commit(self, tx: Tx) -> None:
         """Accepted work travels to a worker while it is stored. Its first step waits for the commit."""
@@ -100,6 +101,11 @@ class Dispatcher:
                 return await self.deliver(change)
         finally:
             self._in_line -= Counter([project_id])
+
+    async def end_eager_starts(self, *_: object) -> None:
+        self._eager = False
+        while self._eager_starts:
+            await asyncio.sleep(0.01)
 
     async def run(self) -> None:
         try:
@@ -173,6 +179,7 @@ class Dispatcher:
         self, work: WorkflowState, reuse: WorkflowIDReusePolicy, known: WorkflowState | None = None
     ) -> bool:
         attributes = [SearchAttributePair(*pair) for pair in labels.search_attributes(work).items()]
+        self._eager_starts += (eager := self._eager)
         try:
             await self._client.start_workflow(
                 HANDOFF_WORKFLOW if is_handoff_workflow(work.workflow_id) else JOB_WORKFLOW,
@@ -185,11 +192,13 @@ class Dispatcher:
                 memo=SHAPE,
                 search_attributes=TypedSearchAttributes(attributes),
                 static_summary=labels.summary(work),
-                request_eager_start=self.eager,
+                request_eager_start=eager,
                 rpc_timeout=RPC_TIMEOUT,
             )
         except WorkflowAlreadyStartedError:
             return False
+        finally:
+            self._eager_starts -= eager
         return True
 
     async def _update(self, work: WorkflowState) -> bool:

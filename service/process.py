@@ -59,7 +59,7 @@ async def run(
         if client is None:
             return
         listener, metrics = Listener(database.url), Metrics(database)
-        dispatcher = Dispatcher(client, database, eager=bool(api and worker))
+        dispatcher = Dispatcher(client, database)
         database.before_commit = dispatcher.before_commit
         database.observers += [
             dispatcher.after_commit,

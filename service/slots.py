@@ -1,13 +1,10 @@
-"""A worker's slots, which let it run dry before it stops.
+"""How many tasks a worker takes at once: fewer while it is short of CPU, and none as it stops.
 
-The SDK stops by cutting its open polls. A task that is on its way to one is then lost until its timeout.
-
-Never use them in a process that starts workflows eagerly. For such a start the SDK calls them under a lock,
-which its shutdown takes with the GIL held, and the two deadlock.
+For an eager start the SDK calls these under a lock, which its shutdown takes with the GIL held. So no such
+start may be in flight when the worker shuts down, or the two deadlock.
 """
 
 import asyncio
-import threading
 import time
 
 from temporalio.worker import (
@@ -19,39 +16,62 @@ from temporalio.worker import (
 )
 
 _QUIET_SECONDS, _LONGEST_DRAIN_SECONDS = 0.3, 1.5
+_TICK_SECONDS, _FADING = 0.05, 0.9
+# The SDK hands the loop one piece of work at each turn. It renews a task 0.6 s before its timeout, and
+# the renewal waits in that same line.
+_LINE_SECONDS, _FEWEST = 0.3, 2
 
 
 class Slots(CustomSlotSupplier):
-    """Each poll takes one first. The SDK calls the methods that do not wait from threads of its own."""
+    """Each poll takes one first, and is not counted until it brings a task.
+
+    The SDK calls the methods that do not wait from threads of its own.
+    """
 
     def __init__(self, size: int) -> None:
-        self._free = threading.Semaphore(size)
+        self.size = size
+        self._used: set[SlotPermit] = set()
         self._line = asyncio.Lock()
         self._draining = False
         self._last_task_at = 0.0
 
     async def drain(self) -> None:
-        """Opens no more polls but for the workflows that it has begun, and waits until no task comes."""
+        """Opens no more polls but for the workflows that it has begun, and waits until no task comes.
+
+        The SDK stops by cutting its open polls, and a task on its way to one is lost until its timeout.
+        """
         self._draining, deadline = True, time.monotonic() + _LONGEST_DRAIN_SECONDS
         while (left := min(self._last_task_at + _QUIET_SECONDS, deadline) - time.monotonic()) > 0:
             await asyncio.sleep(left)
 
     async def reserve_slot(self, ctx: SlotReserveContext) -> SlotPermit:
         async with self._line:
-            while self._is_wanted(ctx):
-                if permit := self.try_reserve_slot(ctx):
-                    return permit
+            while ctx.is_sticky or not self._draining:
+                if len(self._used) < self.size:
+                    return SlotPermit()
                 await asyncio.sleep(0.005)
         return await asyncio.Future[SlotPermit]()  # Until the SDK stops, and cancels this.
 
     def try_reserve_slot(self, ctx: SlotReserveContext) -> SlotPermit | None:
-        return SlotPermit() if self._is_wanted(ctx) and self._free.acquire(blocking=False) else None
+        """For an eager task, which must not pass those that wait in Temporal."""
+        if self._draining or self._line.locked() or len(self._used) >= self.size:
+            return None
+        self._used.add(permit := SlotPermit())
+        return permit
 
     def mark_slot_used(self, ctx: SlotMarkUsedContext) -> None:
+        self._used.add(ctx.permit)
         self._last_task_at = time.monotonic()
 
     def release_slot(self, ctx: SlotReleaseContext) -> None:
-        self._free.release()
+        self._used.discard(ctx.permit)
 
-    def _is_wanted(self, ctx: SlotReserveContext) -> bool:
-        return ctx.is_sticky or not self._draining
+
+async def fit_to_the_loop(slots: Slots) -> None:
+    """Tasks that only wait leave the event loop on time. Where it is late, many tasks would all time out."""
+    most, lateness = slots.size, 0.0
+    while True:
+        due = time.monotonic() + _TICK_SECONDS
+        await asyncio.sleep(_TICK_SECONDS)
+        lateness = max(time.monotonic() - due, lateness * _FADING, _LINE_SECONDS / most)
+        slots.size = max(round(_LINE_SECONDS / lateness), _FEWEST)

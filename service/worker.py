@@ -34,7 +34,7 @@ from service import destinations, home
 from service.failure import Failure
 from service.lifetime import Part
 from service.settings import Settings
-from service.slots import Slots
+from service.slots import Slots, fit_to_the_loop
 from service.wiring import Wiring
 from store.queues import STOPS
 from workflows.claim import ClaimWorkflow
@@ -83,6 +83,7 @@ def build_worker(wiring: Wiring, activator: Activator, volume: Volume, tuner: Wo
         sticky_queue_schedule_to_start_timeout=timedelta(seconds=2),
         max_heartbeat_throttle_interval=timedelta(seconds=1),
         graceful_shutdown_timeout=GRACE,
+        on_fatal_error=wiring.dispatcher.end_eager_starts,
     )
 
 
@@ -94,10 +95,8 @@ async def run_worker(wiring: Wiring) -> None:
     volume = Volume(settings.repositories, settings.home)
     with suppress(TimeoutError):  # Most work needs no repository, so none waits for a folder that hangs.
         await asyncio.wait_for(in_time(volume.note_unless_replaced), _FIRST_LOOK_SECONDS)
-    # Eager starts and slots that run dry exclude each other: `service/slots.py` says why.
-    make_slots = FixedSizeSlotSupplier if wiring.dispatcher.eager else Slots
     # A call that hangs costs only a socket, so there is room for many projects' at once.
-    workflow_slots, activity_slots = slots = make_slots(32), make_slots(1000)
+    workflow_slots, activity_slots = slots = Slots(32), Slots(1000)
     tuner = WorkerTuner.create_composite(
         workflow_supplier=workflow_slots,
         activity_supplier=activity_slots,
@@ -109,8 +108,12 @@ async def run_worker(wiring: Wiring) -> None:
         aclosing(Activator(wiring.database, engine)) as activator,
         build_worker(wiring, activator, volume, tuner),
     ):
-        await wiring.stop.wait()
-        await asyncio.gather(*(each.drain() for each in slots if isinstance(each, Slots)))
+        fitting = asyncio.create_task(fit_to_the_loop(workflow_slots))
+        try:
+            await wiring.stop.wait()
+            await asyncio.gather(wiring.dispatcher.end_eager_starts(), *(each.drain() for each in slots))
+        finally:
+            fitting.cancel()
 
 
 def chores(wiring: Wiring) -> list[Part]:

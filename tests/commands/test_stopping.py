@@ -22,14 +22,14 @@ lifetime.run_until_stopped(main)
 
 # If a start asks for a slot, the stop comes while it does. The SDK holds a lock meanwhile.
 STOPS_INSIDE_A_START = """
-import os, signal, threading, time
+import os, signal, time
 from cli.main import main
 from service import lifetime, slots
 
 reserve = slots.Slots.try_reserve_slot
 
 def slowly(self, ctx):
-    if ctx.slot_type == "workflow" and threading.current_thread() is not threading.main_thread():
+    if ctx.slot_type == "workflow":
         os.kill(os.getpid(), signal.SIGTERM)
         time.sleep(2)
     return reserve(self, ctx)
