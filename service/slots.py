@@ -19,7 +19,9 @@ _QUIET_SECONDS, _LONGEST_DRAIN_SECONDS = 0.3, 1.5
 _TICK_SECONDS, _FADING = 0.05, 0.9
 # The SDK hands the loop one piece of work at each turn. It renews a task 0.6 s before its timeout, and
 # the renewal waits in that same line.
-_LINE_SECONDS, _FEWEST = 0.3, 2
+_LINE_SECONDS = 0.3
+# One more than can wait in Postgres for held locks, with the default number of connections.
+_FEWEST = 5
 
 
 class Slots(CustomSlotSupplier):

@@ -52,4 +52,4 @@ def test_a_reconciler_whose_clock_is_ahead_still_sees_a_terminate(deploy, monkey
             await reconciler.Reconciler(client, database, Dispatcher(client, database))._settle_stopped()
         return deployment.sql("SELECT status FROM handoffs")[0]["status"]
 
-    eventually(lambda: asyncio.run(status_after_a_look()) == "withdrawn", 10)
+    eventually(lambda: asyncio.run(status_after_a_look()) == "withdrawn")

@@ -18,7 +18,7 @@ from mcp.client.stdio import stdio_client
 from service.embedded.process import LOOPBACK, free_port
 from tests.support.deployment import HANDOFF, environment, handoff
 from tests.support.project import ok
-from tests.support.waiting import eventually
+from tests.support.waiting import PATIENCE_SECONDS, eventually
 
 
 def bound_to(project_id, session_id, agent):
@@ -297,7 +297,7 @@ def test_ctrl_c_ends_a_server_that_waits_for_its_client(tmp_path):
 
         server.send_signal(signal.SIGINT)
 
-        assert server.wait(10) == -signal.SIGINT
+        assert server.wait(PATIENCE_SECONDS) == -signal.SIGINT
 
 
 def test_without_the_extra_one_line_says_how_to_get_it(tmp_path):

@@ -49,7 +49,7 @@ def managed(servers, tmp_path, monkeypatch):
         [programs("caddy") / "caddy", "run"], cwd=tmp_path, env={"HOME": tmp_path}
     ) as proxy:
         try:
-            eventually(lambda: is_listening(port), 20)
+            eventually(lambda: is_listening(port))
             yield f"{LOOPBACK}:{port}"
         finally:
             proxy.kill()

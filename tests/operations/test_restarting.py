@@ -44,7 +44,7 @@ def test_a_request_in_flight_is_answered_before_the_process_ends(deploy, command
             process.terminate()
             eventually(lambda: not deployment.answers("/healthz"))
         assert ok(offering.result())["status"] == "offered"
-    assert process.wait(20) == 0
+    assert process.wait(PATIENCE_SECONDS) == 0
     assert '"level": "error"' not in process.output
 
 
@@ -61,7 +61,7 @@ def test_a_waiting_accept_and_an_open_stream_do_not_hold_up_the_stop(deploy):
         api.terminate()
         assert ok(accepting.result())["stage"] == "activating"
         assert b"handoff.offered" in stream.read()  # Raises if it is cut rather than ended.
-    assert api.wait(20) == 0
+    assert api.wait(PATIENCE_SECONDS) == 0
 
 
 @pytest.mark.parametrize(("command", "number"), [("worker", signal.SIGTERM), ("up", signal.SIGINT)])
@@ -76,7 +76,7 @@ def test_an_engine_call_in_flight_is_finished_and_recorded(deploy, command, numb
         lambda: not deployment.answers(f"http://{LOOPBACK}:{deployment.settings['metrics_port']}/metrics")
     )
     release.set()
-    assert process.wait(20) == 0
+    assert process.wait(PATIENCE_SECONDS) == 0
     assert stage(deployment) == "active" and len(project.engine_calls) == 1
 
 
@@ -86,7 +86,7 @@ def test_a_call_that_outlasts_the_grace_is_made_again_by_the_next_worker_under_t
     worker, project = deployment.start("worker"), deployment.project()
     handoff = held_call(project, release)
     worker.terminate()
-    assert worker.wait(20) == 0 and stage(deployment) == "activating"
+    assert worker.wait(PATIENCE_SECONDS) == 0 and stage(deployment) == "activating"
     release.set()
     deployment.start("worker")
     project.until(handoff, "active")

@@ -25,7 +25,7 @@ from store.transaction import Tx
 from tests.support.project import at_once, ok, refusal
 from tests.support.races import project_held
 from tests.support.relay import Relay
-from tests.support.waiting import eventually
+from tests.support.waiting import PATIENCE_SECONDS, eventually
 from tests.support.workflows import Workflow
 from tests.survival.mishaps import alter
 
@@ -165,12 +165,12 @@ def test_a_read_only_spell_and_a_full_disk_give_503_and_work_resumes(deployment)
         return deployment.http.get("/readyz").json().get("message")
 
     alter(deployment, "SET default_transaction_read_only = on")
-    eventually(lambda: obstacle() == "The database is read-only.", 10)
+    eventually(lambda: obstacle() == "The database is read-only.")
     assert refusal(project.decide("accept", offer)) == UNAVAILABLE
     assert project.read(offer)["status"] == "offered"
 
     alter(deployment, "RESET default_transaction_read_only", end_sessions=False)
-    eventually(lambda: obstacle() is None, 10)
+    eventually(lambda: obstacle() is None)
     ok(project.decide("accept", offer))
     project.until(offer, "active")
 
@@ -192,7 +192,7 @@ def test_a_schema_that_could_not_be_checked_at_the_start_is_checked_before_any_w
     alter(deployment, "ALLOW_CONNECTIONS true")
 
     for process in (api, worker):
-        assert process.wait(15) == 1 and "Upgrade it" in process.output
+        assert process.wait(PATIENCE_SECONDS) == 1 and "Upgrade it" in process.output
     assert "service.started" not in worker.output
 
 

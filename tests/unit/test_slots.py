@@ -76,5 +76,5 @@ async def test_slots_shrink_when_the_loop_is_late_and_grow_back(monkeypatch):
     with pytest.raises(TimeoutError):
         await fit_to_the_loop(slots)
 
-    assert sizes[:5] == [32, 32, 32, 6, 2]
+    assert sizes[:5] == [32, 32, 32, 6, 5]
     assert sizes[4:] == sorted(sizes[4:]) and sizes[-1] == 32
