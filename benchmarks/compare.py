@@ -1,6 +1,7 @@
 """Handoff and its peers, side by side."""
 
 import asyncio
+import math
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -24,6 +25,8 @@ from benchmarks.system import CONTENDERS, running
 MOST_MEBIBYTES = 250
 # Longer than any contender puts off its housekeeping, so that none of it falls in the next one's turn.
 _BETWEEN_TURNS_SECONDS = 0.3
+# Few, so that a slow spell of the machine falls on all contenders alike.
+_SAMPLES_IN_A_TURN = 3
 
 
 @dataclass
@@ -78,9 +81,10 @@ async def sample_latencies(drivers: Sequence[Driver], options: Options) -> None:
         await concurrently(driver.auto_accept, await driver.places(options.warm_up))
         await driver.sample(1)
         driver.seconds.clear()
-    for driver in turns(drivers, options.rounds, "latency"):
+    wanted = options.rounds * options.samples
+    for driver in turns(drivers, math.ceil(wanted / _SAMPLES_IN_A_TURN), "latency"):
         await asyncio.sleep(_BETWEEN_TURNS_SECONDS)
-        await driver.sample(options.samples)
+        await driver.sample(min(_SAMPLES_IN_A_TURN, wanted - len(driver.seconds[OFFER_TO_ENGINE])))
 
 
 async def run(options: Options) -> None:

@@ -14,9 +14,9 @@ def _size(default: int, quick: int, meaning: str) -> Any:
 class Options:
     only: tuple[str, ...] = ()
     parts: tuple[str, ...] = PARTS
-    rounds: int = _size(6, 1, "compare, conditions, loaded, looping: turns that each contender gets")
-    samples: int = _size(17, 2, "compare, conditions, loaded, looping: samples of each latency in a turn")
-    burst: int = _size(64, 16, "compare: handoffs in a turn at 16 in flight; 0 leaves the rate out")
+    rounds: int = _size(6, 1, "compare, conditions, loaded, looping: rounds for each contender")
+    samples: int = _size(17, 2, "compare, conditions, loaded, looping: samples of each latency in a round")
+    burst: int = _size(64, 16, "compare: handoffs in a round at 16 in flight; 0 leaves the rate out")
     warm_up: int = _size(16, 1, "compare, loaded: unmeasured handoffs before the first turn")
     waiting: int = _size(10_000, 50, "loaded: offers that wait")
     events: int = _size(1_000_000, 5000, "history, loaded: events stored")

@@ -1,8 +1,10 @@
+import asyncio
 import subprocess
 import sys
 
 import pytest
 
+from delivery import namespace
 from service.embedded.process import LOOPBACK, free_port
 from tests.support.deployment import environment
 from tests.support.waiting import PATIENCE_SECONDS, eventually
@@ -20,7 +22,7 @@ lifetime._LAST_SECONDS = 0.5
 lifetime.run_until_stopped(main)
 """
 
-# If a start asks for a slot, the stop comes while it does. The SDK holds a lock meanwhile.
+# The stop comes while an eager start asks for a slot. The SDK holds a lock meanwhile.
 STOPS_INSIDE_A_START = """
 import os, signal, time
 from cli.main import main
@@ -52,13 +54,15 @@ def test_a_stop_does_not_deadlock_with_a_workflows_start(deploy, command):
     deployment = deploy()
     if command == "worker":  # The API reaches no Temporal, so it is the worker that starts the workflow.
         deployment.start("api", temporal_address=f"{LOOPBACK}:{free_port()}")
+
+    async def pollers():
+        return await namespace.workers(await deployment.temporal())
+
     program = [sys.executable, "-c", STOPS_INSIDE_A_START, command]
     with subprocess.Popen(program, env=environment(**deployment.settings)) as process:
         try:
-            eventually(lambda: deployment.answers("/readyz" if command == "up" else "/healthz"))
+            eventually(lambda: deployment.answers("/healthz") and asyncio.run(pollers()))
             deployment.project().offer()
-            eventually(lambda: process.poll() is not None or not deployment.sql("SELECT 1 FROM outbox"))
-            process.terminate()
             assert process.wait(PATIENCE_SECONDS) == 0
         finally:
             process.kill()
