@@ -64,7 +64,7 @@ async def _work_off(driver: Driver, count: int, share: float) -> tuple[float, in
         offers.append(await driver.hand_over(place))
 
     async def all_active() -> bool:
-        return not await system.sql("SELECT FROM activations WHERE stage != 'active' LIMIT 1")
+        return not await system.sql("SELECT 1 FROM activations WHERE stage != 'active' LIMIT 1")
 
     await system.drain()
     with throttled(system.own[-1].pid, share):
