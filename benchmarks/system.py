@@ -171,7 +171,7 @@ class System(Processes):
 
     async def sql(self, statement: str, **values: Any) -> list[tuple[Any, ...]]:
         cursor = await self._connection.execute(statement, values or None)
-        return await cursor.fetchall() if cursor.description else []
+        return await cursor.fetchall() if cursor.description is not None else []
 
     def cpu_seconds(self) -> tuple[float, float]:
         """Used so far by its own processes, and by its servers."""

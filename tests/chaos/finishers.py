@@ -6,7 +6,7 @@ from functools import partial
 
 from tests.chaos.clients import accept_through_temporal
 from tests.support.project import ASYNC, Project, at_once, ok, refusal
-from tests.support.waiting import PATIENCE_SECONDS, eventually
+from tests.support.waiting import eventually
 
 # Added to the built-in pipeline.
 AGENTS = """
@@ -114,9 +114,7 @@ class Finishers:
             ok(session.act_on(first, "retry", headers=ASYNC))
             second = self._started(handoff, attempt=2)
             # It is made when the first one's stop is answered, which Postgres forgets if it is set back.
-            eventually(
-                lambda: session.read(handoff)["activationId"] == second["activationId"], PATIENCE_SECONDS
-            )
+            eventually(lambda: session.read(handoff)["activationId"] == second["activationId"])
             time.sleep(chance.uniform(0, 1.5))
             if not (report := self._complete(session, second)).is_success:
                 assert refusal(report) == (409, "activation_ended")

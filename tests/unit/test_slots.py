@@ -34,6 +34,18 @@ async def test_tasks_are_counted_and_open_polls_are_not():
     assert slots.try_reserve_slot(ANY_WORK)
 
 
+async def test_polls_that_wait_get_their_slots_in_order():
+    slots, served = Slots(1), []
+    task = await task_of_a_poll(slots)
+    polls = [await waiting(slots.reserve_slot(each)) for each in (ANY_WORK, OWN_WORK)]
+    for poll in polls:
+        poll.add_done_callback(served.append)
+
+    slots.release_slot(task)
+
+    assert all(await asyncio.gather(*polls)) and served == polls
+
+
 async def test_an_eager_task_does_not_pass_a_poll_that_waits():
     slots = Slots(1)
     task = await task_of_a_poll(slots)
