@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-PARTS = ("routes", "direct", "commands", "pages", "git")
+PARTS = ("routes", "direct", "everyday", "commands", "pages", "git")
 
 
 def _size(default: int, quick: int, meaning: str) -> Any:
@@ -26,6 +26,6 @@ class Options:
     waiters: int = _size(1000, 20, "crowds: callers in a long poll")
     kills: int = _size(3, 1, "recovery: kills of each contender")
     starts: int = _size(5, 1, "startup: starts of each kind")
-    repeats: int = _size(9, 1, "wide: samples of each route, and of the direct path")
+    repeats: int = _size(9, 1, "wide: samples of each route and everyday command, and of the direct path")
     runs: int = _size(3, 1, "wide: samples of each command and page")
     percent: int = _size(100, 2, "wide: the large project's size, as a share of the full one")

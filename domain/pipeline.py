@@ -4,7 +4,7 @@ import re
 import unicodedata
 from enum import StrEnum
 from fnmatch import fnmatchcase
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Annotated, Literal
 from uuid import UUID
 
@@ -101,6 +101,7 @@ class NotifyRule(_Section):
         return self.projects is None or any(folded(each) in own for each in self.projects)
 
 
+@lru_cache(256)
 def folded(agent: str) -> str:
     """Equal for two spellings of one agent's id."""
     plain = unicodedata.normalize("NFKC", unicodedata.normalize("NFKD", agent.strip()).casefold())

@@ -1,7 +1,8 @@
 """A handoff, or a direct start, with everything that a person needs in order to act on it."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from datetime import datetime
+from typing import Any
 from urllib.parse import quote
 from uuid import UUID
 
@@ -21,21 +22,33 @@ from store.console import cards, places
 from store.transaction import Tx
 
 
-class Card(Wire):
+class Entry(Wire):
+    """As much as a line of the terminal's inbox needs."""
+
     # A direct start is given as a handoff that its starter made and accepted.
     handoff: Handoff
     direct: bool
     project_name: str
-    session_name: str | None
     source: str
     target: str
+    # What accepting will do.
+    effect: str | None
+    needs_a_person: bool
+    stuck: bool
+    actions: list[Action]
+    # Why a control that one would look for is missing.
+    obstacle: Remark | None
+    # The waiting offer that a retry would end.
+    replaces: str | None
+
+
+class Card(Entry):
+    session_name: str | None
     manual: bool
     standing: str
     # The one that kept it from being accepted automatically.
     condition: str | None
     uncovered: Uncovered | None
-    # What accepting will do.
-    effect: str | None
     target_description: str | None
     # Whose approval counts, where the pipeline has a rule for that.
     quorum: str | None
@@ -57,25 +70,24 @@ class Card(Wire):
     has_output: bool
     erased: bool
     workflow_url: str | None
-    needs_a_person: bool
-    stuck: bool
     has_repository: bool
-    actions: list[Action]
-    # Why a control that one would look for is missing.
-    obstacle: Remark | None
-    # The waiting offer that a retry would end.
-    replaces: str | None
 
 
 def visible(tx: Tx, user: User, ids: Collection[UUID], *, whole: bool = False) -> list[Card]:
+    judge = Judge(tx)
+    return [_card(tx, user, *each, judge) for each in _with_roles(tx, user, cards.read(tx, ids, whole=whole))]
+
+
+def entries(tx: Tx, user: User, ids: Collection[UUID]) -> list[Entry]:
+    return [Entry(**_entry(tx, user, *each)) for each in _with_roles(tx, user, cards.read(tx, ids))]
+
+
+def _with_roles(tx: Tx, user: User, found: list[cards.Shown]) -> Iterator[tuple[cards.Shown, Role]]:
     """Those that are in the user's projects."""
-    found, judge = cards.read(tx, ids, whole=whole), Judge(tx)
     roles = places.roles_in(tx, {each.handoff.facts.project_id for each in found}, user.id)
-    return [
-        _card(tx, user, each, role, judge)
-        for each in tx.sparingly(found)
-        if (role := roles.get(each.handoff.facts.project_id))
-    ]
+    return (
+        (each, role) for each in tx.sparingly(found) if (role := roles.get(each.handoff.facts.project_id))
+    )
 
 
 def whole(tx: Tx, user: Participant, id: UUID) -> Card:
@@ -85,27 +97,38 @@ def whole(tx: Tx, user: Participant, id: UUID) -> Card:
     raise NotFound("handoff")
 
 
+def _entry(tx: Tx, user: User, shown: cards.Shown, role: Role) -> dict[str, Any]:
+    record, pipeline = shown.handoff, tx.pipeline
+    handoff, target = views.handoff(record), pipeline.name_of(record.to_agent)
+    maker = sentences.source_name(pipeline, record.from_agent, record.manual)
+    return (
+        shown._asdict()
+        | vars(controls.of(tx, shown, user.id, role))
+        | {
+            "handoff": handoff,
+            "source": _decider(record) if shown.direct else maker,
+            "target": target,
+            "effect": _effect(handoff, target),
+            "needs_a_person": record.status == Status.OFFERED or shown.in_trouble,
+        }
+    )
+
+
 def _card(tx: Tx, user: User, shown: cards.Shown, role: Role, judge: Judge) -> Card:
     record, pipeline, services = shown.handoff, tx.pipeline, user.services
-    handoff, facts, target = views.handoff(record), record.facts, pipeline.name_of(record.to_agent)
-    criterion, latest = handoff.verdict.criterion if handoff.verdict else None, record.activation
+    facts, latest, decider = record.facts, record.activation, _decider(record)
+    criterion = record.verdict.criterion if record.verdict else None
     first = [Stage.PROVISIONING] if record.to_agent in pipeline.repository_agents else []
     workflow = (
         f"/namespaces/{quote(services.temporal_namespace, '')}/workflows/{quote(record.workflow_id, '')}"
     )
-    decider = sentences.name_of(pipeline, handoff.decided_by) if handoff.decided_by else None
     standing, uncovered = judge.standing(record, condition := judge.condition(record))
     return Card(
-        **{name: getattr(shown, name) for name in _AS_READ},
-        **vars(controls.of(tx, shown, user.id, role)),
-        handoff=handoff,
-        source=decider if shown.direct else sentences.source_name(pipeline, record.from_agent, record.manual),
-        target=target,
+        **_entry(tx, user, shown, role),
         manual=record.manual,
         standing=messages.describe(latest) if shown.direct and latest else standing,
         condition=condition,
         uncovered=uncovered,
-        effect=_effect(handoff, target),
         target_description=pipeline.description_of(record.to_agent),
         quorum=_quorum(record),
         # An amendment drops the approvals and counts as the first new one.
@@ -118,12 +141,12 @@ def _card(tx: Tx, user: User, shown: cards.Shown, role: Role, judge: Judge) -> C
         started_at=latest and latest.created_at,
         ended_at=latest.updated_at if latest and latest.stage not in LIVE else None,
         workflow_url=services.temporal_ui_url and services.temporal_ui_url + workflow,
-        needs_a_person=record.status == Status.OFFERED or shown.in_trouble,
         has_repository=facts.has_repository,
     )
 
 
-_AS_READ = set(cards.Shown._fields) - {"handoff", "in_trouble"}
+def _decider(handoff: HandoffRecord) -> str | None:
+    return sentences.name_of(handoff.facts.pipeline, handoff.decided_by) if handoff.decided_by else None
 
 
 def _effect(handoff: Handoff, target: str) -> str | None:

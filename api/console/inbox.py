@@ -2,6 +2,7 @@
 
 from bisect import bisect_right
 from collections import Counter
+from itertools import batched
 from typing import get_args
 from uuid import UUID
 
@@ -20,13 +21,15 @@ from store.console.attention import Need
 from store.paging import Window
 from store.transaction import Tx
 
+_AT_A_TIME = 200
+
 
 class Wanted(Wire):
     state: Need | None = None
     project_id: UUID | None = None
     q: Title | None = None
     cursor: str = Field("", max_length=100)
-    limit: int = Field(50, ge=1, le=200)
+    limit: int = Field(50, ge=1, le=_AT_A_TIME)
 
 
 class FirstSteps(Wire):
@@ -65,6 +68,16 @@ def page(tx: Tx, user: User, wanted: Wanted) -> Inbox:
         projects=places.to_choose_from(tx, user.id, wanted.project_id),
         first_steps=None if found or stored.has_had_work(tx, user.id) else _first_steps(tx, user),
     )
+
+
+async def entries_as_json(user: User) -> bytes:
+    """All of it, in short reads. Page by page, each request would list the whole inbox again."""
+    found = await user.database.read(attention.find, user.id)
+    parts: list[bytes] = []
+    for batch in batched(found, _AT_A_TIME, strict=False):
+        entries = await user.database.read(cards.entries, user, [each.id for each in batch])
+        parts += (each.model_dump_json().encode() for each in entries)
+    return b"[%b]" % b",".join(parts)
 
 
 def _first_steps(tx: Tx, user: User) -> FirstSteps:

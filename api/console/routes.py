@@ -3,7 +3,7 @@
 from typing import Annotated
 from uuid import UUID
 
-from fastapi import APIRouter, Query
+from fastapi import APIRouter, Query, Response
 
 from api.access import (
     AnyUser,
@@ -35,6 +35,11 @@ Seq = Annotated[int, Query(ge=0, le=MAX_BIGINT)]
 @router.get("/inbox")
 async def inbox_page(user: AnyUser, wanted: Annotated[inbox.Wanted, Query()]) -> inbox.Inbox:
     return await user.database.read(inbox.page, user, wanted)
+
+
+@router.get("/inbox/entries")
+async def whole_inbox(user: AnyUser) -> Response:
+    return Response(await inbox.entries_as_json(user), media_type="application/json")
 
 
 @router.get("/cards")

@@ -32,6 +32,8 @@ async def run(options: Options) -> None:
             await clients.compare(scenes[1], options.repeats)
         if "direct" in options.parts:
             await _compare("Through Temporal", direct.tour, scenes, options.repeats)
+        if "everyday" in options.parts:
+            await commands.compare_with_bare(scenes, options.repeats)
         if "commands" in options.parts:
             await _compare("Command", commands.tour, scenes, options.runs)
             _note_untimed(commands.untimed(scenes[0]))

@@ -3,10 +3,15 @@
 import asyncio
 import json
 import sys
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import product
+from statistics import median
 from subprocess import DEVNULL, PIPE, STDOUT
 from typing import Any
 from uuid import uuid4
 
+from benchmarks import report
 from benchmarks.system import HANDOFF, ROOT
 from benchmarks.wide.scene import Scene
 from cli.main import app
@@ -20,28 +25,56 @@ build_opener(ProxyHandler({})).open(sys.argv[1]).read()
 """
 
 
-async def tour(scene: Scene) -> None:
-    system, user, unique = scene.system, scene.driver.user, f"copy_{uuid4().hex}"
-    token = scene.driver.as_user["Authorization"].removeprefix("Bearer ")
+class _Terminal:
+    def __init__(self, scene: Scene) -> None:
+        self._scene = scene
+        self._folder = scene.system.folder / f"terminal_{uuid4().hex}"
+        self._folder.mkdir()
 
-    (folder := system.folder / f"{unique}_folder").mkdir()
-
-    async def run(name: str, *words: object, **variables: str) -> bytes:
-        environment = system.environment | {"HANDOFF_TOKEN": token} | variables
+    async def run(self, name: str, *words: object, **variables: str) -> bytes:
+        scene = self._scene
+        token = scene.driver.as_user["Authorization"].removeprefix("Bearer ")
+        environment = scene.system.environment | {"HANDOFF_TOKEN": token} | variables
         async with scene.timing(name):
             process = await asyncio.create_subprocess_exec(
-                *map(str, words), cwd=folder, env=environment, stdin=DEVNULL, stdout=PIPE, stderr=STDOUT
+                *map(str, words), cwd=self._folder, env=environment, stdin=DEVNULL, stdout=PIPE, stderr=STDOUT
             )
             output, _ = await process.communicate()
         if process.returncode:
             raise Failure(f"{name} failed:\n{output.decode()}")
         return output
 
-    async def handoff(command: str, *arguments: object, **variables: str) -> Any:
-        output = await run(f"`handoff {command}`", HANDOFF, *command.split(), *arguments, **variables)
+    async def handoff(self, command: str, *arguments: object, **variables: str) -> Any:
+        output = await self.run(f"`handoff {command}`", HANDOFF, *command.split(), *arguments, **variables)
         return json.loads(output) if "--json" in arguments else None
 
-    await run("Bare Python, one request", sys.executable, "-c", _BARE, f"{system.url}/healthz")
+
+async def compare_with_bare(scenes: Sequence[Scene], pairs: int) -> None:
+    """Each sample has a bare run right before it, because the machine's speed drifts by more than the gap."""
+    report.progress("timing: everyday commands")
+    ratios: defaultdict[tuple[str, Scene], list[float]] = defaultdict(list)
+    for scene in scenes:
+        scene.seconds.clear()
+    for _, scene in product(range(pairs), scenes):
+        terminal, id = _Terminal(scene), (await scene.waiting())["id"][:8]
+        for command, *arguments in (("token", scene.driver.user), ("show", id), ("accept", id), ("inbox",)):
+            await terminal.run("bare", sys.executable, "-c", _BARE, f"{scene.system.url}/healthz")
+            await terminal.handoff(command, *arguments)
+            name = f"`handoff {command}`"
+            ratios[name, scene].append(scene.seconds[name][-1] / scene.seconds["bare"][-1])
+
+    def cells(name: str, scene: Scene) -> tuple[str, str]:
+        return f"{median(scene.seconds[name]) * 1000:.1f}", f"{median(ratios[name, scene]):.2f}×"
+
+    report.table(
+        ["Command", "Small", "Against a bare Python", "Large", "Against a bare Python"],
+        ([name, *cells(name, scenes[0]), *cells(name, scenes[1])] for name in dict(ratios.keys())),
+    )
+
+
+async def tour(scene: Scene) -> None:
+    system, user, unique = scene.system, scene.driver.user, f"copy_{uuid4().hex}"
+    handoff = _Terminal(scene).handoff
     for command in ("--help", "--version", "migrate", "pipeline show", "inbox", "doctor", "list"):
         await handoff(command)
     await handoff("pipeline check", ROOT / "domain/default_pipeline.toml")

@@ -34,7 +34,7 @@ _READS = (
     ),
     *(f"/console{rest}" for rest in ("/me", "/inbox", _P, _P + "/provisioning", _S, _S + "/timeline", _H)),
     *(f"/console{rest}" for rest in ("/history", "/projects", _P + "/team", _W, _W + "/audit")),
-    "/console/cards?prefix={prefix}",
+    *("/console/cards?prefix={prefix}", "/console/inbox/entries"),
 )
 
 

@@ -18,7 +18,7 @@ def run(command: Callable[[Api], None]) -> None:
 
 
 def inbox(api: Api, as_json: bool) -> None:
-    cards = api.items("/console/inbox")
+    cards = api.get("/console/inbox/entries")
     # Trouble comes last, where it is still in sight when the list is long.
     cards.sort(key=lambda card: card["handoff"]["status"] != "offered")
     if as_json:

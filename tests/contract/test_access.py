@@ -43,7 +43,10 @@ NEEDED = {
     "GET /metrics": "engine",
     **dict.fromkeys(["GET /", "HEAD /", "GET /console/static/{name}", "POST /console/login"], "anyone"),
     **dict.fromkeys(["GET /console/me", "GET /console/inbox", "DELETE /console/login"], "user"),
-    **dict.fromkeys(["GET /console/cards", "GET /console/history", "GET /console/projects"], "user"),
+    **dict.fromkeys(
+        ["GET /console/inbox/entries", "GET /console/cards", "GET /console/history", "GET /console/projects"],
+        "user",
+    ),
     f"GET /console{W}": "viewer",
     f"GET /console{W}/audit": "owner",
     f"POST {W}/projects": "maintainer",
