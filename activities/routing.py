@@ -1,10 +1,10 @@
 """The rules of outbound HTTP that need no client library, so that a terminal command loads none."""
 
 import base64
+import os
 from contextlib import suppress
 from ipaddress import ip_address, ip_network
 from urllib.parse import unquote_to_bytes, urlsplit
-from urllib.request import getproxies_environment
 
 # Gateways add cookies and policies that are longer than the clients' own limits.
 HEADER_BYTES, HEADERS = 128 * 1024, 512
@@ -22,14 +22,18 @@ def with_credentials_in_headers(url: str, headers: dict[str, str]) -> tuple[str,
 
 def proxy_for(url: str) -> str | None:
     """As HTTP_PROXY, HTTPS_PROXY and NO_PROXY say. Loopback is never proxied: it would be the proxy's own."""
-    parts, proxies = urlsplit(url), getproxies_environment()
-    host, proxy = (parts.hostname or "").rstrip("."), proxies.get(parts.scheme, "").strip()
+    parts = urlsplit(url)
+    host, proxy = (parts.hostname or "").rstrip("."), _variable(f"{parts.scheme}_proxy").strip()
     port = parts.port or (443 if parts.scheme == "https" else 80)
     exempt = ["localhost", "127.0.0.0/8", "::1", "::ffff:127.0.0.0/104", "0.0.0.0", "::"]
-    exempt += proxies.get("no", "").lower().replace(",", " ").split()
+    exempt += _variable("no_proxy").lower().replace(",", " ").split()
     if not proxy or any(_covers(entry, host, port) for entry in exempt):
         return None
     return proxy if "://" in proxy else f"http://{proxy}"
+
+
+def _variable(name: str) -> str:
+    return os.environ.get(name, os.environ.get(name.upper(), ""))
 
 
 def _covers(entry: str, host: str, port: int) -> bool:

@@ -9,17 +9,17 @@ from typing import Literal
 
 import click
 
-from cli import operations, pipeline
-from cli.groups import Group
-from cli.mcp import commands as mcp
-from cli.setup import commands as setup
-from cli.terminal import commands as terminal
-from cli.terminal import records, teams
+from cli.groups import Gathering
 from service.failure import Failure
 from service.imports import import_without
 
+_PARTS = (
+    *("cli.terminal.commands", "cli.terminal.records", "cli.terminal.teams"),
+    *("cli.setup.commands", "cli.pipeline", "cli.operations", "cli.mcp.commands"),
+)
 
-@click.group(cls=Group)
+
+@click.group(cls=Gathering, parts=_PARTS)
 @click.version_option(package_name="handoff", message="handoff %(version)s", help="Print the version.")
 def app() -> None:
     """A durable service for passing work between AI agents."""
@@ -144,11 +144,6 @@ def sign(signal: str, workflow_id: str, user: str, note: str | None, revision: i
         secret, workflow_id.strip(), signal, who, now, note=note, revision=revision, via="operator"
     )
     print(json.dumps({"proof": proof}))
-
-
-app.add_command(pipeline.app)
-for part in (setup, terminal, teams, records, operations, mcp):
-    app.commands.update(part.app.commands)
 
 
 def main() -> None:

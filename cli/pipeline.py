@@ -6,15 +6,16 @@ from typing import TYPE_CHECKING
 
 import click
 
-from cli.groups import Group
+from cli.groups import group
 
 if TYPE_CHECKING:
     from domain.pipeline import Pipeline
 
-app = Group("pipeline", help="Show, check or try out a pipeline file.")
+app = click.Group()
+pipelines = group(app, "pipeline", "Show, check or try out a pipeline file.")
 
 
-@app.command()
+@pipelines.command()
 def show() -> None:
     """Print the pipeline in force, as a file to start your own from."""
     from service import pipeline_file
@@ -25,7 +26,7 @@ def show() -> None:
     print(pipeline_file.read_text(path), end="")
 
 
-@app.command()
+@pipelines.command()
 @click.argument("file", type=click.Path(path_type=Path))
 def check(file: Path) -> None:
     """Name the key and the cause of each mistake in FILE."""
@@ -33,7 +34,7 @@ def check(file: Path) -> None:
     print(f"{file} is valid. Agents: {len(pipeline.agents)}. Auto-accept rules: {len(pipeline.auto_accept)}.")
 
 
-@app.command()
+@pipelines.command()
 @click.argument("file", type=click.Path(path_type=Path))
 @click.option("--from", "source", required=True, help="The offering agent.")
 @click.option("--to", "target", required=True, help="The agent that is offered to.")

@@ -1,19 +1,16 @@
 """HANDOFF_HOME: the secrets made at first start, and where the running `handoff up` has its parts.
 
-Terminal commands load this, so it imports the settings and their library only where it needs them.
+Terminal commands load this, so it imports the settings and any library only where it needs them.
 """
 
 import json
 import os
 import re
-import secrets
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
-
-from platformdirs import user_data_path
 
 from service.failure import Failure
 
@@ -41,17 +38,21 @@ def load_settings() -> Settings:
 
 def glance() -> dict[str, Any]:
     """The same values, with no defaults and unchecked. Leave any that is not plain to `load_settings`."""
-    given = _given()
-    return _kept_in(Path(given.get("home") or user_data_path("handoff")).expanduser()) | given
+    from platformdirs import user_data_path
+
+    found = given()
+    return _kept_in(Path(found.get("home") or user_data_path("handoff")).expanduser()) | found
 
 
-def public_url(glanced: dict[str, Any]) -> str:
+def public_url() -> str:
+    glanced = given() if "url" in given() else glance()
     url: str = glanced.get("url") or f"http://{glanced.get('host', '127.0.0.1')}:{glanced.get('port', 8400)}"
     plain = re.fullmatch(r"https?://(?!0)[\w.-]+(?::([1-9]\d*))?(/[\w./-]*)?", url, re.ASCII)
     return url.rstrip("/") if plain and int(plain[1] or 0) < 2**16 else load_settings().public_url
 
 
-def _given() -> dict[str, str]:
+def given() -> dict[str, str]:
+    """Those that the environment sets."""
     return {
         name.lower().removeprefix("handoff_"): value.strip()
         for name, value in os.environ.items()
@@ -115,6 +116,8 @@ def locked(home: Path) -> Iterator[None]:
 
 
 def ensure_secrets(home: Path) -> dict[str, Any]:
+    import secrets
+
     kept = _read(home / _SECRETS)
     if missing := {name: secrets.token_hex(32) for name in _MADE_AT_FIRST_START if name not in kept}:
         _write(home / _SECRETS, kept | missing)
@@ -125,7 +128,7 @@ def note_running(settings: Settings) -> None:
     """So that other commands on this home find the parts with no setting of their own."""
     parts = settings.model_dump(mode="json", include=_RUNNING_NAMES, exclude_none=True)
     # Unlike a demo engine's address, this one is worth keeping for the next start.
-    _write(settings.home / _RUNNING, parts | {"own_engine_url": _given().get("engine_url")})
+    _write(settings.home / _RUNNING, parts | {"own_engine_url": given().get("engine_url")})
 
 
 def _read(path: Path) -> dict[str, Any]:

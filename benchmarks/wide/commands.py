@@ -11,6 +11,8 @@ from subprocess import DEVNULL, PIPE, STDOUT
 from typing import Any
 from uuid import uuid4
 
+import click
+
 from benchmarks import report
 from benchmarks.system import HANDOFF, ROOT
 from benchmarks.wide.scene import Scene
@@ -19,9 +21,10 @@ from service.failure import Failure
 
 # What no command written in Python can go below.
 _BARE = """
-import sys
-from urllib.request import ProxyHandler, build_opener
-build_opener(ProxyHandler({})).open(sys.argv[1]).read()
+import http.client, sys
+server = http.client.HTTPConnection(sys.argv[1].removeprefix("http://"))
+server.request("GET", "/healthz")
+server.getresponse().read()
 """
 
 
@@ -58,7 +61,7 @@ async def compare_with_bare(scenes: Sequence[Scene], pairs: int) -> None:
     for _, scene in product(range(pairs), scenes):
         terminal, id = _Terminal(scene), (await scene.waiting())["id"][:8]
         for command, *arguments in (("token", scene.driver.user), ("show", id), ("accept", id), ("inbox",)):
-            await terminal.run("bare", sys.executable, "-c", _BARE, f"{scene.system.url}/healthz")
+            await terminal.run("bare", sys.executable, "-c", _BARE, scene.system.url)
             await terminal.handoff(command, *arguments)
             name = f"`handoff {command}`"
             ratios[name, scene].append(scene.seconds[name][-1] / scene.seconds["bare"][-1])
@@ -122,4 +125,4 @@ async def tour(scene: Scene) -> None:
 
 def untimed(scene: Scene) -> set[str]:
     timed = {name.strip("`").split()[1] for name in scene.seconds}
-    return {f"handoff {name}" for name in app.commands.keys() - timed}
+    return {f"handoff {name}" for name in app.list_commands(click.Context(app)) if name not in timed}

@@ -5,7 +5,6 @@ Rich's tables take a fifth of a command's time to import, and a millisecond for 
 
 import os
 import re
-import shutil
 import sys
 import textwrap
 from collections.abc import Sequence
@@ -43,6 +42,8 @@ def print_rows(rows: Sequence[Sequence[Styled]], titles: Sequence[str] = ()) -> 
     cells = [[harmless(cell.text).expandtabs().split("\n") for cell in row] for row in rows]
     widths = [max(cell_len(line) for cell in column for line in cell) for column in zip(*cells, strict=True)]
     if on_a_terminal := sys.stdout.isatty():
+        import shutil
+
         widths = _fitted(widths, titles, shutil.get_terminal_size().columns)
         cells = [list(map(_folded, row, widths, strict=True)) for row in cells]
     in_colour = on_a_terminal and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"

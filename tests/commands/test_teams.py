@@ -4,18 +4,13 @@ import csv
 import io
 import json
 import subprocess
-import threading
-from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from importlib.metadata import version
 from uuid import uuid4
 
 import pytest
 
-from cli.terminal.api import Api
-from service.embedded.process import LOOPBACK
-from service.failure import Failure
 from tests.support.deployment import HANDOFF, environment, handoff
+from tests.support.gateway import gateway
 from tests.support.project import ADMIN, ok
 from tests.support.screen import on_screen
 
@@ -160,30 +155,6 @@ def test_an_export_has_each_entry_once_in_either_format(terminal, feed):
     assert [(row["id"], row["actorId"]) for row in rows] == [(id, "'=zoë") for id in feed[:2100]]
 
 
-@contextmanager
-def gateway(answer):
-    """`answer` gets the request, and gives a status, headers and a body."""
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_GET(self):
-            status, headers, body = answer(self)
-            self.send_response(status)
-            for header in headers.items():
-                self.send_header(*header)
-            self.end_headers()
-            self.wfile.write(body)
-
-        def log_message(self, *_):
-            pass
-
-    with ThreadingHTTPServer((LOOPBACK, 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
-        try:
-            yield f"{LOOPBACK}:{server.server_port}"
-        finally:
-            server.shutdown()
-
-
 def test_an_export_waits_out_a_503_and_says_where_to_go_on_after_anything_else(terminal, stack, feed):
     troubles = [503, None, 401]
 
@@ -215,24 +186,3 @@ def test_an_export_shows_its_progress_on_a_terminal(terminal, feed, tmp_path):
         shown = on_screen(["audit", "export"], environment(**terminal.settings) | {"COLUMNS": "100"}, file)
 
     assert f"{len(feed):,} entries" in shown and ids_in((tmp_path / "feed").read_text()) == feed
-
-
-def test_the_terminal_keeps_the_rules_of_outbound_http(monkeypatch):
-    seen = []
-
-    def answer(request):
-        seen.append((request.path, request.headers["Proxy-Authorization"], request.headers["Authorization"]))
-        status = 302 if request.path.endswith("/moved") else 200
-        return status, {"Location": "/me", "Set-Cookie": "a=" + "b" * 100_000}, b"{}"
-
-    with gateway(answer) as address:
-        monkeypatch.setenv("http_proxy", f"ann:a%40b@{address}")
-        monkeypatch.setenv("no_proxy", "other.invalid")
-        assert Api("http://handoff.invalid", "jwt").get("/me") == {}
-        with pytest.raises(Failure, match=f"^http://{address} answered HTTP 302"):
-            Api(f"http://ann:hunter2@{address}", "jwt").get("/moved")
-
-    assert seen == [
-        ("http://handoff.invalid/me", "Basic YW5uOmFAYg==", "Bearer jwt"),
-        ("/moved", None, "Bearer jwt"),
-    ]

@@ -52,6 +52,19 @@ def test_every_page_reads_little_however_large_the_project(large):
         assert answer.is_success and len(answer.content) < 40_000, path
 
 
+def test_the_terminals_inbox_has_every_offer_in_the_order_of_the_pages(large):
+    project, _ = large
+    paged, cursor = [], ""
+    while cursor is not None:
+        page = project.get(f"/console/inbox?limit=200&cursor={cursor}")
+        paged, cursor = paged + page["items"], page["nextCursor"]
+
+    entries = project.get("/console/inbox/entries")
+
+    assert len(entries) == 499
+    assert all(entry.items() <= card.items() for entry, card in zip(entries, paged, strict=True))
+
+
 def test_a_long_session_shows_its_latest_events_and_earlier_ones_on_request(large):
     project, visit = large
     timeline = region(visit(project.owner, project.session), "Timeline")

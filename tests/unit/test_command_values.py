@@ -66,7 +66,7 @@ def test_a_glance_finds_the_address_that_the_settings_give(monkeypatch, tmp_path
     monkeypatch.setattr("os.environ", {f"HANDOFF_{name}": each for name, each in variables.items()})
     monkeypatch.setitem(home.os.environ, "HANDOFF_HOME", str(tmp_path))
 
-    assert home.public_url(home.glance()) == home.load_settings().public_url
+    assert home.public_url() == home.load_settings().public_url
 
 
 @pytest.mark.parametrize("given", [{"url": "localhost:8400"}, {"port": "eighty"}, {"port": "99999"}])
@@ -75,4 +75,4 @@ def test_a_wrong_address_is_named(monkeypatch, tmp_path, given):
     monkeypatch.setattr("os.environ", {"HANDOFF_HOME": str(tmp_path), f"HANDOFF_{name.upper()}": value})
 
     with pytest.raises(Failure, match=f"^HANDOFF_{name.upper()}: "):
-        home.public_url(home.glance())
+        home.public_url()
