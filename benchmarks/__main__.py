@@ -30,7 +30,11 @@ def parse() -> tuple[list[str], Options]:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("sections", nargs="*", metavar="SECTION", help=f"{', '.join(SECTIONS)} (compare)")
     parser.add_argument(
-        "--only", nargs="+", choices=CONTENDERS, default=(), help="compare, overload, soak: who runs"
+        "--only",
+        nargs="+",
+        choices=CONTENDERS,
+        default=(),
+        help="who runs, in the sections that can measure them",
     )
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS, help="wide: what to time")
     parser.add_argument("--quick", action="store_true", help="tiny sizes, to see that it works")

@@ -21,7 +21,7 @@ _DRAFT = {"draft": "All work and no play. " * 100}
 
 
 async def run(options: Options) -> None:
-    names = [each for each in options.only or ("handoff", "dbos", "langgraph") if each != "floor"]
+    names = options.who("handoff", "dbos", "langgraph", also=CONTENDERS.keys() - {"floor"})
     async with running(*names, pipeline_text=_PIPELINE) as systems:
         drivers = [Driver(system) for system in systems]
         for driver in drivers:

@@ -1,5 +1,6 @@
 """The sizes of a run. Each is a command-line option."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -29,3 +30,8 @@ class Options:
     repeats: int = _size(9, 1, "wide: samples of each route and everyday command, and of the direct path")
     runs: int = _size(3, 1, "wide: samples of each command and page")
     percent: int = _size(100, 2, "wide: the large project's size, as a share of the full one")
+
+    def who(self, *usual: str, also: Iterable[str] = ()) -> list[str]:
+        """Those of `only` that a section can measure, or else its usual ones."""
+        able = {*usual, *also}
+        return [each for each in self.only if each in able] or list(usual)

@@ -41,7 +41,7 @@ def throttled(pid: int, share: float) -> Iterator[None]:
 
 async def run(options: Options) -> None:
     count, rows = options.sessions // 2, []
-    for name in options.only or ("handoff", "split"):
+    for name in options.who("handoff", "split"):
         async with running(name) as [system]:
             driver = Driver(system)
             await concurrently(driver.auto_accept, await driver.places(options.warm_up))

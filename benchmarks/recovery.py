@@ -16,7 +16,7 @@ _PATIENCE_SECONDS = 20
 
 async def run(options: Options) -> None:
     rows = []
-    for name in options.only or ("handoff", "tuned", "dbos", "langgraph"):
+    for name in options.who("handoff", "tuned", "dbos", "langgraph", also=["split", "stock"]):
         async with running(name) as [system]:
             new: list[float] = []
             interrupted: list[float | None] = []

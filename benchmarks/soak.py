@@ -11,11 +11,13 @@ from benchmarks.seeding import Place
 from benchmarks.system import running
 
 _PARTS = 10
+# More than a worker keeps in memory.
+_WAITING = 400
 _BATCH = 4 * IN_FLIGHT
 
 
 async def run(options: Options) -> None:
-    for name in [each for each in options.only if each in ("handoff", "split")] or ["split"]:
+    for name in options.who("split", also=["handoff"]):
         await _soak(name, options.soak_seconds)
 
 
@@ -27,6 +29,7 @@ async def _soak(name: str, seconds: int) -> None:
             await driver.auto_accept(place)
             await driver.accept(await driver.offer(place))
 
+        await concurrently(driver.offer, await driver.places(_WAITING))
         rows, levels, peak, handoffs, began = [], [], 0.0, 0, time.monotonic()
         for part in range(1, _PARTS + 1):
             readings = [system.mebibytes()[0]]
@@ -42,8 +45,8 @@ async def _soak(name: str, seconds: int) -> None:
 
     report.section(
         f"Soak: {system.contender.title}",
-        f"{IN_FLIGHT} in flight, half accepted automatically and half by a person. Memory is the resident "
-        "size of the API and the worker together: the median of each tenth of the run.",
+        f"{IN_FLIGHT} in flight, half accepted automatically and half by a person, while {_WAITING} offers "
+        "wait. Memory is the resident size of the API and the worker together: the median of each tenth.",
     )
     report.table(["Seconds", "Handoffs so far", "MiB"], rows)
     report.targets(

@@ -24,7 +24,7 @@ from service.embedded.postgres import Postgres
 from service.embedded.process import LOOPBACK, Server, free_port
 from service.embedded.temporal import TUNING, UI_PORT_OFFSET, Temporal
 from service.failure import Failure
-from service.settings import Settings
+from service.settings import Settings, from_environment
 
 ROOT = Path(__file__).parent.parent
 HANDOFF = str(Path(sys.executable).with_name("handoff"))
@@ -67,12 +67,12 @@ async def until(
 
 async def new_postgres(folder: Path) -> Postgres:
     return Postgres(
-        await runtime.programs(Settings(), "postgresql"), folder / "postgres", secrets.token_hex()
+        await runtime.programs(from_environment(), "postgresql"), folder / "postgres", secrets.token_hex()
     )
 
 
 async def new_temporal(folder: Path, tuning: tuple[str, ...] = TUNING) -> Temporal:
-    programs = await runtime.programs(Settings(), "temporalio-cli")
+    programs = await runtime.programs(from_environment(), "temporalio-cli")
     return Temporal(programs, folder / "temporal", free_port(also_above=UI_PORT_OFFSET), tuning=tuning)
 
 

@@ -11,7 +11,7 @@ import click
 
 from cli.groups import Gathering
 from service.failure import Failure
-from service.imports import import_without
+from service.footprint import import_without, prepare_to_serve
 
 _PARTS = (
     *("cli.terminal.commands", "cli.terminal.records", "cli.terminal.teams"),
@@ -39,6 +39,7 @@ def demo(keep: bool) -> None:
 @click.option("--demo-engine", is_flag=True, help="Use a scripted engine, and make a sample project.")
 def up(demo_engine: bool) -> None:
     """Migrate, then run the API and a worker, on embedded servers where none are configured."""
+    prepare_to_serve()
     from cli.up import run_up
 
     run_up(demo_engine)
@@ -57,9 +58,7 @@ def worker() -> None:
 
 
 def _run_alone(part: Literal["api", "worker"]) -> None:
-    # structlog and FastAPI load them if they can, for tracebacks and models that these never have: 6 MiB.
-    for unused in ("rich", "pydantic.v1"):
-        sys.modules.setdefault(unused, None)  # type: ignore[arg-type]
+    prepare_to_serve()
     from service.process import run_alone
 
     run_alone(part)

@@ -7,7 +7,6 @@ from contextlib import AsyncExitStack
 from psycopg.conninfo import conninfo_to_dict
 from yarl import URL
 
-from cli.demo import sample
 from cli.demo.engine import ScriptedEngine
 from service import connections, home, logs, pipeline_file, process
 from service.embedded.stack import embedded
@@ -46,6 +45,8 @@ def run_up(demo_engine: bool) -> None:
         raise Failure("HANDOFF_ENGINE_URL is set, and --demo-engine would take its work. Choose one of them.")
 
     async def announce(running: Settings) -> None:
+        from cli.demo import sample  # Not before the process has chosen whether it gets cryptography.
+
         invitation = await sample.invitation(running) if demo_engine else ""
         places = whereabouts(running, demo_engine)
         print(f"Handoff is ready. Ctrl-C stops it.\n\n{places}{invitation}", flush=True)

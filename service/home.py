@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from service.failure import Failure
+from service.variables import given
 
 if TYPE_CHECKING:
     from service.settings import Settings
@@ -49,15 +50,6 @@ def public_url() -> str:
     url: str = glanced.get("url") or f"http://{glanced.get('host', '127.0.0.1')}:{glanced.get('port', 8400)}"
     plain = re.fullmatch(r"https?://(?!0)[\w.-]+(?::([1-9]\d*))?(/[\w./-]*)?", url, re.ASCII)
     return url.rstrip("/") if plain and int(plain[1] or 0) < 2**16 else load_settings().public_url
-
-
-def given() -> dict[str, str]:
-    """Those that the environment sets."""
-    return {
-        name.lower().removeprefix("handoff_"): value.strip()
-        for name, value in os.environ.items()
-        if value and name.lower().startswith("handoff_")
-    }
 
 
 def _kept_in(home: Path) -> dict[str, Any]:

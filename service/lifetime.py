@@ -2,13 +2,14 @@
 
 import asyncio
 import faulthandler
-import gc
 import signal
 from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import asynccontextmanager, suppress
 from typing import Any
 
 import uvloop
+
+from service.footprint import settle_garbage_collector
 
 _STOPPING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 # Past the grace that requests and activities get. A worker never finishes stopping while Temporal is away.
@@ -61,16 +62,6 @@ async def interruptible(stop: asyncio.Event) -> AsyncIterator[None]:
         if not stop.is_set():
             raise
         raise Interrupted from None
-
-
-def settle_garbage_collector() -> None:
-    """Ended workflows are cycles, and a full collection waits until they are a quarter of all old objects.
-
-    With the libraries' objects left out of that count, it is quick, and so may come soon.
-    """
-    gc.collect()
-    gc.freeze()
-    gc.set_threshold(2000, 2, 2)
 
 
 @asynccontextmanager

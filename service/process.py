@@ -15,7 +15,7 @@ from delivery.dispatcher import OUTAGES, Dispatcher
 from lifecycle import tracing
 from service import connections, destinations, home, logs
 from service.failure import Failure
-from service.imports import import_without
+from service.footprint import import_without
 from service.lifetime import Part, run_until_stopped, running
 from service.metrics import Metrics
 from service.server import listen, serve_http

@@ -8,11 +8,20 @@ from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
 from platformdirs import user_data_path
-from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter, ValidationError, model_validator
-from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    TypeAdapter,
+    ValidationError,
+    model_validator,
+)
 
 from domain.errors import explain
 from service.failure import Failure
+from service.variables import given
 
 
 def _http_url(value: str) -> str:
@@ -81,15 +90,11 @@ Port = Annotated[int, Field(ge=1, le=65535)]
 HttpUrl = Annotated[str, AfterValidator(_http_url)]
 BaseUrl = Annotated[str, AfterValidator(_base_url)]
 ServiceToken = Annotated[str, Field(min_length=16), AfterValidator(_header_value)]
-Origins = Annotated[
-    tuple[Annotated[str, AfterValidator(_origin)], ...], NoDecode, BeforeValidator(_comma_separated)
-]
+Origins = Annotated[tuple[Annotated[str, AfterValidator(_origin)], ...], BeforeValidator(_comma_separated)]
 
 
-class Settings(BaseSettings):
-    model_config = SettingsConfigDict(
-        env_prefix="HANDOFF_", env_ignore_empty=True, str_strip_whitespace=True, frozen=True
-    )
+class Settings(BaseModel):
+    model_config = ConfigDict(frozen=True, validate_default=True)
 
     home: Folder = user_data_path("handoff")
     runtime_dir: Folder | None = None
@@ -128,7 +133,7 @@ class Settings(BaseSettings):
     jwks_algorithm: Literal["RS256", "RS384", "RS512", "PS256", "ES256", "ES384", "EdDSA"] = "RS256"
     jwt_issuer: str | None = None
     jwt_audience: str | None = None
-    admins: Annotated[tuple[str, ...], NoDecode, BeforeValidator(_comma_separated)] = ()
+    admins: Annotated[tuple[str, ...], BeforeValidator(_comma_separated)] = ()
     login_secret: Annotated[str, Field(min_length=32)] | None = None
     signal_secret: Annotated[str, Field(min_length=16)] | None = None
 
@@ -203,7 +208,7 @@ def checked[T](argument: str, kind: TypeAdapter[T], typed: str) -> T:
 
 def from_environment() -> Settings:
     try:
-        return Settings()
+        return Settings.model_validate(given())
     except ValidationError as error:
         name, cause = explain(error.errors()[0])
         raise Failure(f"HANDOFF_{name.split('.')[0].upper()}: {cause}." if name else f"{cause}.") from None

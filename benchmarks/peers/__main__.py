@@ -15,7 +15,8 @@ from api.credentials import ServiceTokens
 from api.routes.health import alive
 from benchmarks.peers.steps import Steps
 from service import connections, logs
-from service.lifetime import run_until_stopped, settle_garbage_collector
+from service.footprint import settle_garbage_collector
+from service.lifetime import run_until_stopped
 from service.metrics import Metrics
 from service.server import listen, serve_http
 from service.settings import from_environment

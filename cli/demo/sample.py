@@ -1,11 +1,10 @@
 """A sample project to try `handoff up --demo-engine` on."""
 
 import json
-import os
 import shlex
 
 from cli.client import ApiClient
-from service import pipeline_file, tokens
+from service import pipeline_file, tokens, variables
 from service.settings import Settings
 
 USER = "demo"
@@ -39,7 +38,7 @@ async def invitation(settings: Settings) -> str:
     # A token that the user chose may guard real data, so it stays out of the output.
     token = settings.required("service_token")
     header = f"{settings.service_token_header}: "
-    chosen = os.environ.get("HANDOFF_SERVICE_TOKEN")
+    chosen = "service_token" in variables.given()
     credential = f'"{header}$HANDOFF_SERVICE_TOKEN"' if chosen else shlex.quote(header + token)
     return (
         "\nOffer a handoff in the sample project, as an engine would:\n\n"

@@ -10,7 +10,7 @@ from urllib.parse import urlencode
 from cli.answers import Json, answer_of
 from cli.terminal.connection import Connection
 from cli.terminal.layout import harmless
-from service import home
+from service import home, variables
 from service.failure import Failure
 
 _PAGE = 200
@@ -49,7 +49,7 @@ class Api:
 
 @contextmanager
 def connected() -> Iterator[Api]:
-    url, token = home.public_url(), re.sub(r"(?i)^bearer\s+", "", home.given().get("token", ""))
+    url, token = home.public_url(), re.sub(r"(?i)^bearer\s+", "", variables.given().get("token", ""))
     if not re.fullmatch(r"[!-~]+", token):
         problem = "is not a JWT" if token else "is not set"
         raise Failure(f'HANDOFF_TOKEN {problem}. Try: export HANDOFF_TOKEN="$(handoff token USER)"')

@@ -1,6 +1,5 @@
 """Finding what a person means by a name, an id or the start of an id. Nothing is guessed."""
 
-import os
 import re
 import unicodedata
 from collections.abc import Callable
@@ -8,6 +7,7 @@ from typing import TYPE_CHECKING
 from uuid import UUID
 
 from cli.answers import Json, Refused
+from service import variables
 from service.failure import Failure
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ def workspace(api: Api, typed: str | None) -> Json:
 def project(api: Api, typed: str | None) -> Json:
     """With none typed, that of HANDOFF_PROJECT_ID, or else the only one."""
     if typed is None:
-        typed = os.environ.get("HANDOFF_PROJECT_ID", "").strip() or None
+        typed = variables.given().get("project_id")
 
     def places(candidates: list[Json]) -> list[str]:
         names = names_of(api, "/workspaces")

@@ -19,11 +19,11 @@ from service.embedded.postgres import Postgres
 from service.embedded.process import free_port
 from service.embedded.temporal import TUNING, UI_PORT_OFFSET, Temporal
 from service.embedded.temporal_ui import guarded_ui
-from service.settings import Settings
+from service.settings import Settings, from_environment
 
 
 def programs(package):
-    return asyncio.run(runtime.programs(Settings(), package))
+    return asyncio.run(runtime.programs(from_environment(), package))
 
 
 def start(server):

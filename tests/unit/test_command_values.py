@@ -76,3 +76,15 @@ def test_a_wrong_address_is_named(monkeypatch, tmp_path, given):
 
     with pytest.raises(Failure, match=f"^HANDOFF_{name.upper()}: "):
         home.public_url()
+
+
+@pytest.mark.parametrize("saved", ["{}\r", " {} "])
+def test_space_around_a_setting_changes_nothing(monkeypatch, tmp_path, saved):
+    def loaded(shape):
+        values = {"HOME": tmp_path, "LOG_LEVEL": "debug", "JWKS_ALGORITHM": "ES256", "URL": "", "PORT": ""}
+        monkeypatch.setattr(
+            "os.environ", {f"HANDOFF_{name}": shape.format(each) for name, each in values.items()}
+        )
+        return dict(home.load_settings())
+
+    assert loaded(saved) == loaded("{}")
