@@ -25,6 +25,12 @@ class Unanswered(Failure):
         super().__init__(f"Handoff does not answer at {url}. Start it, or set HANDOFF_URL.")
 
 
+class Untrusted(Failure):
+    def __init__(self, url: str, why: str) -> None:
+        advice = "If a private authority signed it, name that one's file in SSL_CERT_FILE."
+        super().__init__(f"The certificate of {url} is not trusted: {why.rstrip('.')}. {advice}")
+
+
 def answer_of(url: str, status: int, body: bytes) -> Any:
     try:
         answer = None if status == 204 else json.loads(body)

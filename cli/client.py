@@ -5,7 +5,7 @@ from typing import Any, Self
 import aiohttp
 
 from activities.outbound import Remote
-from cli.answers import Json, Refused, Unanswered, answer_of
+from cli.answers import Json, Refused, Unanswered, Untrusted, answer_of
 from service.settings import Settings
 
 __all__ = ["ApiClient", "Json", "Refused"]
@@ -40,5 +40,7 @@ class ApiClient:
         try:
             async with self._remote.request(method, path, **options) as response:
                 return answer_of(self._url, response.status, await response.read())
+        except aiohttp.ClientConnectorCertificateError as error:
+            raise Untrusted(self._url, vars(error.certificate_error)["verify_message"]) from None
         except aiohttp.ClientError, TimeoutError:
             raise Unanswered(self._url) from None

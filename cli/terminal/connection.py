@@ -1,11 +1,12 @@
 """One connection for all of a command's requests, on the client that is quickest to import."""
 
 import http.client
+import ssl
 import time
 from urllib.parse import SplitResult, urlsplit
 
 from activities.routing import HEADER_BYTES, HEADERS, proxy_for, with_credentials_in_headers
-from cli.answers import Unanswered
+from cli.answers import Unanswered, Untrusted
 from service.failure import Failure
 
 _PATIENCE_SECONDS = 30
@@ -48,6 +49,8 @@ class Connection:
             self._http.request(method, self._base + path, body, self._headers)
             with self._http.getresponse() as response:
                 return response.status, response.read()
+        except ssl.SSLCertVerificationError as error:
+            raise Untrusted(self.url, error.verify_message) from None
         except OSError, http.client.HTTPException, UnicodeError:
             self.close()
             raise Unanswered(self.url) from None

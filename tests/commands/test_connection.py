@@ -6,10 +6,12 @@ from contextlib import closing
 import pytest
 
 from cli.answers import Unanswered
+from cli.client import ApiClient
 from cli.terminal import connection
 from cli.terminal.api import Api
 from service.failure import Failure
 from tests.support.gateway import gateway
+from tests.support.tls import self_signed
 from tests.support.waiting import PATIENCE_SECONDS
 
 
@@ -78,3 +80,18 @@ def test_a_proxy_that_cannot_be_used_is_named_without_its_password(monkeypatch, 
     monkeypatch.setenv("no_proxy", "other.invalid")
     with pytest.raises(Failure, match=r"^HTTP_PROXY must be an address such as http://proxy.example:3128.$"):
         Api("http://handoff.invalid", "jwt")
+
+
+async def test_a_certificate_is_named_as_the_cause_until_it_is_trusted(monkeypatch, tmp_path):
+    with gateway(lambda _: (200, {}, b"{}"), certificate=(certificate := self_signed(tmp_path))) as address:
+        url = f"https://{address}"
+        refusal = f"^The certificate of {url} is not trusted: self.signed certificate. .* SSL_CERT_FILE"
+        with api_at(url) as api, pytest.raises(Failure, match=refusal):
+            api.get("/me")
+        async with ApiClient.as_user(url, "jwt") as client:
+            with pytest.raises(Failure, match=refusal):
+                await client.get("/me")
+
+        monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
+        with api_at(url) as api:
+            assert api.get("/me") == {}

@@ -6,17 +6,13 @@ import subprocess
 import threading
 import time
 from contextlib import contextmanager, suppress
-from datetime import UTC, datetime, timedelta
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import httpx
 import jwt
 import pytest
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import rsa
-from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 from playwright.sync_api import expect
 
 from service.embedded import runtime
@@ -24,6 +20,7 @@ from service.embedded.process import LOOPBACK, free_port
 from tests.console.browsing import button, card, reaches, region
 from tests.support.browser import chromium, new_context
 from tests.support.servers import programs
+from tests.support.tls import self_signed
 from tests.support.waiting import eventually
 
 CLIENT = "handoff"
@@ -74,17 +71,6 @@ def issuer(key, project):
         server.shutdown()
 
 
-@pytest.fixture
-def certificate(key, tmp_path):
-    name, now = x509.Name.from_rfc4514_string(f"CN={LOOPBACK}"), datetime.now(UTC)
-    unsigned = x509.CertificateBuilder(name, name, key.public_key(), 1, now, now + timedelta(days=1))
-    (tmp_path / "tls.pem").write_bytes(
-        unsigned.sign(key, hashes.SHA256()).public_bytes(Encoding.PEM)
-        + key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
-    )
-    return tmp_path / "tls.pem"
-
-
 @contextmanager
 def running(command):
     with subprocess.Popen(command) as process:
@@ -100,10 +86,10 @@ def answers(url):
 
 
 @pytest.fixture
-def front(stack, issuer, certificate, monkeypatch):
+def front(stack, issuer, tmp_path, monkeypatch):
     """The proxy's URL. Behind it is a second API of the shared stack."""
     monkeypatch.setitem(runtime.VERSIONS, "oauth2-proxy", "7")
-    address = f"{LOOPBACK}:{free_port()}"
+    address, certificate = f"{LOOPBACK}:{free_port()}", self_signed(tmp_path)
     identity = {
         "jwt_secret": None,
         "jwks_url": f"{issuer}/keys",

@@ -1,5 +1,6 @@
 """What stands between a terminal and the API."""
 
+import ssl
 import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -8,7 +9,7 @@ from service.embedded.process import LOOPBACK
 
 
 @contextmanager
-def gateway(answer, idle_seconds=None, hung_up=lambda: None):
+def gateway(answer, idle_seconds=None, hung_up=lambda: None, certificate=None):
     """`answer` gets the request, and gives a status, headers and a body."""
 
     class Handler(BaseHTTPRequestHandler):
@@ -33,6 +34,9 @@ def gateway(answer, idle_seconds=None, hung_up=lambda: None):
             hung_up()
 
     with Server((LOOPBACK, 0), Handler) as server:
+        if certificate:
+            (tls := ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)).load_cert_chain(certificate)
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
         try:
             yield f"{LOOPBACK}:{server.server_port}"
