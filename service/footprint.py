@@ -1,11 +1,11 @@
-"""Keeps a process small: what it leaves unloaded, and how soon it gives memory back."""
+"""Keeps a process small: what it leaves unloaded, and how soon it uses memory again."""
 
 import gc
 import sys
 from importlib import import_module
 
 # Of glibc's `mallopt`.
-_MMAP_THRESHOLD, _ARENA_MAX = -3, -8
+_ARENA_MAX = -8
 
 
 def import_without(library: str, unused: str) -> None:
@@ -25,10 +25,9 @@ def prepare_to_serve() -> None:
     # structlog and FastAPI load them if they can, for tracebacks and models that a server never has: 6 MiB.
     for unused in ("rich", "pydantic.v1"):
         sys.modules.setdefault(unused, None)  # type: ignore[arg-type]
-    # Or glibc keeps a heap for each thread, and keeps in them the room that a large context once took.
+    # Or glibc keeps a heap for each thread, and in each the room that large contexts once took there.
     if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
         mallopt(_ARENA_MAX, 1)
-        mallopt(_MMAP_THRESHOLD, 128 * 1024)
 
 
 def settle_garbage_collector() -> None:

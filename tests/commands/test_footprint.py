@@ -11,21 +11,25 @@ from tests.support.deployment import environment
 from tests.support.waiting import PATIENCE_SECONDS, eventually
 
 _LARGE_CONTEXTS = """
+from concurrent.futures import ThreadPoolExecutor
 import psutil
 from service.footprint import prepare_to_serve
 
+def work(size=1_000_000):
+    contexts = [b"x" * size for _ in range(10)]
+    return contexts[-1][1:]
+
 prepare_to_serve()
-before = psutil.Process().memory_info().rss
-for _ in range(2):
-    contexts, kept = zip(*((b"x" * size, b"y" * 100_000) for size in [1_000_000] * 50))
-    del contexts
+work()
+before, threads = psutil.Process().memory_info().rss, [ThreadPoolExecutor(1) for _ in range(6)]
+kept = [each.submit(work).result() for each in threads]
 print((psutil.Process().memory_info().rss - before) // 1_000_000)
 """
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="It is glibc that keeps it.")
-def test_the_room_that_large_contexts_took_is_given_back():
-    assert int(subprocess.check_output([sys.executable, "-c", _LARGE_CONTEXTS])) < 20
+def test_threads_share_the_room_that_large_contexts_took():
+    assert int(subprocess.check_output([sys.executable, "-c", _LARGE_CONTEXTS])) < 35
 
 
 def test_up_loads_no_library_that_it_does_not_use(tmp_path):

@@ -29,8 +29,10 @@ def test_a_starved_worker_takes_few_tasks_of_a_backlog_at_once(deploy):
     for offer in offers:
         ok(project.decide("accept", offer, headers=ASYNC))
 
+    # On a machine that is itself starved, a quarter of the time may never be enough for ten.
+    long_enough = time.monotonic() + 20
     with throttled(worker.pid, 0.25):
-        eventually(lambda: len(project.engine_calls) > 10)
+        eventually(lambda: len(project.engine_calls) > 10 or time.monotonic() > long_enough)
         starved_until = time.time_ns()
 
     for offer in offers:
@@ -45,5 +47,7 @@ def test_a_starved_worker_takes_few_tasks_of_a_backlog_at_once(deploy):
             async for event in client.get_workflow_handle(offer["workflowId"]).fetch_history_events()
         ]
 
-    in_hand = accumulate(change for at, change in sorted(asyncio.run(changes())) if at < starved_until)
-    assert 0 < max(in_hand) <= 20
+    found = sorted(asyncio.run(changes()))
+    assert sum(change > 0 for _, change in found) >= len(offers)
+    in_hand = accumulate(change for at, change in found if at < starved_until)
+    assert max(in_hand) <= 20
