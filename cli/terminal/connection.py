@@ -23,12 +23,15 @@ class Connection:
         self.url, self._headers = with_credentials_in_headers(url, headers)
         target = urlsplit(self.url)
         self._base, self._used_at = target.path, time.monotonic()
-        if not (proxy := proxy_for(self.url)):
-            self._http = _KINDS[target.scheme](target.netloc, timeout=_PATIENCE_SECONDS)
-            return
+        proxy = proxy_for(self.url)
         try:
-            self._go_through(proxy, target)
+            if proxy:
+                self._go_through(proxy, target)
+            else:
+                self._http = _KINDS[target.scheme](target.netloc, timeout=_PATIENCE_SECONDS)
         except KeyError, ValueError, http.client.InvalidURL:
+            if not proxy:
+                raise Unanswered(self.url) from None
             name = f"{target.scheme.upper()}_PROXY"
             raise Failure(f"{name} must be an address such as http://proxy.example:3128.") from None
 

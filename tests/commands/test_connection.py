@@ -95,3 +95,9 @@ async def test_a_certificate_is_named_as_the_cause_until_it_is_trusted(monkeypat
         monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
         with api_at(url) as api:
             assert api.get("/me") == {}
+
+
+def test_an_address_with_a_space_gets_an_error_and_no_traceback(monkeypatch):
+    monkeypatch.setenv("no_proxy", "*")
+    with pytest.raises(Failure, match=r"at http://hand off.invalid. .* HANDOFF_URL"):
+        Api("http://hand off.invalid", "jwt")
