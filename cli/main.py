@@ -2,14 +2,12 @@
 
 import gc
 import json
-import math
+import os
 import sys
 from datetime import UTC, datetime
 from typing import Literal
 
-import click
-
-from cli.groups import Gathering
+from cli.parsing import Argument, Group, flag, number
 from service.failure import Failure
 from service.footprint import import_without, prepare_to_serve
 
@@ -19,14 +17,10 @@ _PARTS = (
 )
 
 
-@click.group(cls=Gathering, parts=_PARTS)
-@click.version_option(package_name="handoff", message="handoff %(version)s", help="Print the version.")
-def app() -> None:
-    """A durable service for passing work between AI agents."""
+app = Group("A durable service for passing work between AI agents.", parts=_PARTS, package="handoff")
 
 
-@app.command()
-@click.option("--keep", is_flag=True, help="Leave the stack up to look at.")
+@app.command(flag("--keep", "Leave the stack up to look at."))
 def demo(keep: bool) -> None:
     """Tell the whole story on a throwaway embedded stack."""
     from cli.demo.run import run_demo
@@ -35,8 +29,7 @@ def demo(keep: bool) -> None:
     run_until_stopped(lambda stop: run_demo(stop, keep))
 
 
-@app.command()
-@click.option("--demo-engine", is_flag=True, help="Use a scripted engine, and make a sample project.")
+@app.command(flag("--demo-engine", "Use a scripted engine, and make a sample project."))
 def up(demo_engine: bool) -> None:
     """Migrate, then run the API and a worker, on embedded servers where none are configured."""
     prepare_to_serve()
@@ -64,9 +57,7 @@ def _run_alone(part: Literal["api", "worker"]) -> None:
     run_alone(part)
 
 
-@app.command(hidden=True)
-@click.argument("host")
-@click.argument("port", type=int)
+@app.command(Argument("host"), Argument("port", type=int), name="guard-temporal-ui", hidden=True)
 def guard_temporal_ui(host: str, port: int) -> None:
     """Serve the Temporal UI of HOST and PORT on HANDOFF_PORT, but not to other sites' pages. For Compose."""
     import asyncio
@@ -101,31 +92,25 @@ def migrate() -> None:
     print("The search attributes are registered.")
 
 
-@app.command()
-@click.argument("user")
-@click.option(
-    "--hours",
-    type=click.FloatRange(min=0.001, max=87600),
-    default=12,
-    show_default=True,
-    help="How long it is valid.",
+@app.command(
+    Argument("user"),
+    number("--hours", 0.001, 87600, default=12, help="How long it is valid. Default: %(default)s."),
 )
 def token(user: str, hours: float) -> None:
     """Print a JWT for USER."""
     import_without("jwt", "cryptography")
     from service import tokens
 
-    if math.isnan(hours):  # It is within any range, as Click tests them.
-        raise click.BadParameter("nan is not a number.", param_hint="'--hours'")
     print(tokens.issue_at_a_glance(tokens.checked_user(user), round(hours * 3600)))
 
 
-@app.command()
-@click.argument("signal")
-@click.argument("workflow_id")
-@click.argument("user")
-@click.option("--note")
-@click.option("--revision", type=click.IntRange(min=1), help="Of an offer that has been amended.")
+@app.command(
+    Argument("signal"),
+    Argument("workflow_id"),
+    Argument("user"),
+    Argument("--note"),
+    number("--revision", 1, help="Of an offer that has been amended."),
+)
 def sign(signal: str, workflow_id: str, user: str, note: str | None, revision: int | None) -> None:
     """Print the argument of an accept or reject signal, to paste into the Temporal UI or CLI."""
     from domain import proofs, signals
@@ -148,7 +133,13 @@ def sign(signal: str, workflow_id: str, user: str, note: str | None, revision: i
 def main() -> None:
     gc.set_threshold(50_000)  # Imports make many objects and little garbage.
     try:
-        app(prog_name="handoff")
+        app.run("handoff", sys.argv[1:])
+        print(end="", flush=True)
+    except KeyboardInterrupt:
+        sys.exit(130)
+    except BrokenPipeError:  # As after `| head`. What is left to print goes nowhere.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)
     except Failure as failure:
         sys.exit(f"handoff: {failure}")
     except OSError as error:

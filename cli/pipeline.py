@@ -4,15 +4,13 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import click
-
-from cli.groups import group
+from cli.parsing import Argument, Group
 
 if TYPE_CHECKING:
     from domain.pipeline import Pipeline
 
-app = click.Group()
-pipelines = group(app, "pipeline", "Show, check or try out a pipeline file.")
+app = Group()
+pipelines = app.group("pipeline", "Show, check or try out a pipeline file.")
 
 
 @pipelines.command()
@@ -26,20 +24,20 @@ def show() -> None:
     print(pipeline_file.read_text(path), end="")
 
 
-@pipelines.command()
-@click.argument("file", type=click.Path(path_type=Path))
+@pipelines.command(Argument("file", type=Path))
 def check(file: Path) -> None:
     """Name the key and the cause of each mistake in FILE."""
     pipeline = _checked(file)
     print(f"{file} is valid. Agents: {len(pipeline.agents)}. Auto-accept rules: {len(pipeline.auto_accept)}.")
 
 
-@pipelines.command()
-@click.argument("file", type=click.Path(path_type=Path))
-@click.option("--from", "source", required=True, help="The offering agent.")
-@click.option("--to", "target", required=True, help="The agent that is offered to.")
-@click.option("--context", metavar="JSON", help="The offer's context.")
-@click.option("--task")
+@pipelines.command(
+    Argument("file", type=Path),
+    Argument("--from", dest="source", metavar="AGENT", required=True, help="The offering agent."),
+    Argument("--to", dest="target", metavar="AGENT", required=True, help="The agent that is offered to."),
+    Argument("--context", metavar="JSON", help="The offer's context."),
+    Argument("--task"),
+)
 def test(file: Path, source: str, target: str, context: str | None, task: str | None) -> None:
     """Say whether FILE would accept this offer with no click, and which rule or condition decides."""
     from cli.trial import try_offer

@@ -99,7 +99,7 @@ def role_in_workspace(tx: Tx, workspace_id: UUID, user_id: str) -> Role | None:
     return effective_role(None, role)
 
 
-def ids_visible_to(user_id: str) -> CompoundSelect[Any]:
+def ids_visible_to(user_id: Any) -> CompoundSelect[Any]:
     return union(
         select(project_members.c.project_id).where(project_members.c.user_id == user_id),
         select(projects.c.id)

@@ -86,5 +86,10 @@ def _trigrams_of(text: str) -> str:
 
 
 def _begins_with(column: sa.ColumnElement[UUID], prefix: str) -> sa.ColumnElement[bool]:
+    return column.between(*span_of(prefix))
+
+
+def span_of(prefix: str) -> tuple[UUID, UUID]:
+    """The first and the last id that begin with it."""
     digits = prefix.replace("-", "")
-    return column.between(UUID(digits.ljust(32, "0")), UUID(digits.ljust(32, "f")))
+    return UUID(digits.ljust(32, "0")), UUID(digits.ljust(32, "f"))

@@ -47,11 +47,14 @@ async def named_cards(
     user: AnyUser,
     ids: Annotated[list[UUID], Query(alias="id", max_length=MAX_PAGE, default_factory=list)],
     prefix: Annotated[str | None, Query(pattern="^[0-9a-f]{1,32}$")] = None,
+    whole: bool = False,
 ) -> list[cards.Card]:
-    """Those with these ids, or the first few whose id has this prefix."""
+    """Those with these ids, or the first few whose id has this prefix. Only so few can be had whole."""
 
     def read(tx: Tx) -> list[cards.Card]:
-        return cards.visible(tx, user, beginning_with(tx, user.id, prefix, _CANDIDATES) if prefix else ids)
+        if prefix is None:
+            return cards.visible(tx, user, ids)
+        return cards.visible(tx, user, beginning_with(tx, user.id, prefix, _CANDIDATES), whole=whole)
 
     return await user.database.read(read)
 

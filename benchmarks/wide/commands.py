@@ -11,8 +11,6 @@ from subprocess import DEVNULL, PIPE, STDOUT
 from typing import Any
 from uuid import uuid4
 
-import click
-
 from benchmarks import report
 from benchmarks.system import HANDOFF, ROOT
 from benchmarks.wide.scene import Scene
@@ -125,4 +123,4 @@ async def tour(scene: Scene) -> None:
 
 def untimed(scene: Scene) -> set[str]:
     timed = {name.strip("`").split()[1] for name in scene.seconds}
-    return {f"handoff {name}" for name in app.list_commands(click.Context(app)) if name not in timed}
+    return {f"handoff {name}" for name in app.commands() if name not in timed}

@@ -2,30 +2,33 @@ import signal
 from importlib.util import find_spec
 from uuid import UUID
 
-import click
-
+from cli.parsing import Argument, Group
 from service.failure import Failure
+from service.variables import given
 
-app = click.Group()
+app = Group()
 
 
-@app.command()
-@click.option("--session", type=click.UUID, required=True, help="The session's id.")
-@click.option("--agent", required=True, help="The agent that makes the offers.")
-@click.option(
-    "--project",
-    type=click.UUID,
-    show_envvar=True,
-    envvar="HANDOFF_PROJECT_ID",
-    help="The project's id. An engine key needs none.",
-)
-@click.option("--activation", type=click.UUID, help="The agent's activation, which the model can then end.")
-@click.option("--task", help="The task of offers that name none.")
-@click.option(
-    "--engine-key",
-    show_envvar=True,
-    envvar="HANDOFF_ENGINE_KEY",
-    help="Sent in place of the service token. Prefer the variable, which `ps` does not show.",
+def uuid(typed: str) -> UUID:
+    return UUID(typed.strip())
+
+
+@app.command(
+    Argument("--session", type=uuid, required=True, help="The session's id."),
+    Argument("--agent", required=True, help="The agent that makes the offers."),
+    Argument(
+        "--project",
+        type=uuid,
+        help="Its id. Default: HANDOFF_PROJECT_ID. An engine key needs none.",
+        default=given().get("project_id"),
+    ),
+    Argument("--activation", type=uuid, help="The agent's activation, which the model can then end."),
+    Argument("--task", help="The task of offers that name none."),
+    Argument(
+        "--engine-key",
+        help="Sent in place of the service token. Prefer HANDOFF_ENGINE_KEY, which `ps` does not show.",
+        default=given().get("engine_key"),
+    ),
 )
 def mcp(
     session: UUID,

@@ -28,15 +28,13 @@ def inbox(api: Api, as_json: bool) -> None:
 
 
 def show(api: Api, typed: str, as_json: bool) -> None:
-    card = _find(api, typed)
-    if as_json and not card["direct"]:
-        output.print_json(api.get(_path_of(card)))
-        return
-    card = api.get(f"/console{_path_of(card)}")
-    if as_json:
+    card = _find(api, typed, whole=True)
+    if not as_json:
+        output.print_card(card)
+    elif card["direct"]:
         output.print_json(_as_json(card) | {name: json.loads(card[name]) for name in ("context", "output")})
     else:
-        output.print_card(card)
+        output.print_json(api.get(_path_of(card)))
 
 
 def act(api: Api, action: str, typed: str, body: Json, as_json: bool) -> None:
@@ -67,13 +65,13 @@ def _path_of(card: Json) -> str:
     return "/projects/{projectId}/sessions/{sessionId}/handoffs/{id}".format_map(card["handoff"])
 
 
-def _find(api: Api, typed: str) -> Json:
+def _find(api: Api, typed: str, *, whole: bool = False) -> Json:
     # A workflow's id, as the Temporal UI shows it, will do too.
     prefix = re.sub(r"^(handoff|job)-", "", typed.strip().lower())
     digits = prefix.replace("-", "")
     if not re.fullmatch(r"[0-9a-f]{1,32}", digits):
         raise Failure(f"{typed!r} is not a handoff's id or the start of one. `handoff inbox` lists them.")
-    cards: list[Json] = api.get("/console/cards", prefix=digits)
+    cards: list[Json] = api.get("/console/cards", prefix=digits, whole=whole)
     if not cards:
         raise Failure(f"No handoff in your projects has an id that starts with {prefix}.")
     if len(cards) == 1:

@@ -8,10 +8,10 @@ import re
 import sys
 import textwrap
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import zip_longest
 from typing import NamedTuple
 
-import click
 from rich.cells import cell_len, chop_cells
 
 # Control characters but tab and line feed, and those that break a line or reorder it.
@@ -19,6 +19,7 @@ _STEERING = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]
 _GAP = "  "
 # No column is folded to less than the longest state, and one long cell does not pad all the others.
 _NARROWEST, _WIDEST = 12, 200
+_CODES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "blue": 34, "magenta": 35, "cyan": 36}
 
 
 class Styled(NamedTuple):
@@ -31,6 +32,7 @@ def harmless(text: str) -> str:
     return _STEERING.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
 
 
+@lru_cache
 def one_line(text: str) -> str:
     return " ".join(harmless(text).split())
 
@@ -39,22 +41,27 @@ def print_rows(rows: Sequence[Sequence[Styled]], titles: Sequence[str] = ()) -> 
     """On a terminal, the widest columns are folded to fit. In a pipe nothing is, for grep and cut."""
     if titles:
         rows = [[Styled(title, "dim") for title in titles], *rows]
-    cells = [[harmless(cell.text).expandtabs().split("\n") for cell in row] for row in rows]
-    widths = [max(cell_len(line) for cell in column for line in cell) for column in zip(*cells, strict=True)]
+    # Most cells of a long list repeat, and each is laid out once.
+    columns = [
+        {cell: harmless(cell.text).expandtabs().split("\n") for cell in set(column)}
+        for column in zip(*rows, strict=True)
+    ]
+    widths = [max(cell_len(line) for lines in column.values() for line in lines) for column in columns]
     if on_a_terminal := sys.stdout.isatty():
         import shutil
 
         widths = _fitted(widths, titles, shutil.get_terminal_size().columns)
-        cells = [list(map(_folded, row, widths, strict=True)) for row in cells]
     in_colour = on_a_terminal and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
-    for row, texts in zip(rows, cells, strict=True):
-        for parts in zip_longest(*texts, fillvalue=""):
-            line = _GAP.join(
-                _painted(part, cell.style if in_colour else None)
-                + " " * (min(width, _WIDEST) - cell_len(part))
-                for part, cell, width in zip(parts, row, widths, strict=True)
-            )
-            print(line.rstrip(" "))
+    blanks = [" " * min(width, _WIDEST) for width in widths]
+    for column, width, blank in zip(columns, widths, blanks, strict=True):
+        for cell, lines in column.items():
+            column[cell] = [
+                _painted(line, cell.style if in_colour else None) + blank[cell_len(line) :]
+                for line in _folded(lines, width)
+            ]
+    for row in rows:
+        for parts in zip_longest(*[column[cell] for column, cell in zip(columns, row, strict=True)]):
+            print(_GAP.join([part or blank for part, blank in zip(parts, blanks, strict=True)]).rstrip(" "))
 
 
 def _fitted(widths: list[int], titles: Sequence[str], room: int) -> list[int]:
@@ -68,17 +75,15 @@ def _fitted(widths: list[int], titles: Sequence[str], room: int) -> list[int]:
 
 def _folded(lines: list[str], width: int) -> list[str]:
     """Between words where it can. Some characters take two cells, which textwrap does not know."""
-    wrap = textwrap.TextWrapper(max(width, 1), break_long_words=False, break_on_hyphens=False).wrap
     folded: list[str] = []
     for line in lines:
         if cell_len(line) <= width:
             folded.append(line)
         else:
-            folded += (piece for part in wrap(line) for piece in chop_cells(part, width))
+            parts = textwrap.wrap(line, width, break_long_words=False, break_on_hyphens=False)
+            folded += (piece for part in parts for piece in chop_cells(part, width))
     return folded
 
 
 def _painted(text: str, style: str | None) -> str:
-    if not (text and style):
-        return text
-    return click.style(text, **{style: True} if style in ("bold", "dim") else {"fg": style})
+    return f"\x1b[{_CODES[style]}m{text}\x1b[0m" if text and style else text

@@ -3,14 +3,14 @@
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING
 
-import click
+from cli.parsing import Argument, flag
 
 if TYPE_CHECKING:
     from cli.terminal.api import Api
 
-json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, as the HTTP API gives it.")
-workspace_option = click.option("--workspace", metavar="NAME", help="Or its id. Default: your only one.")
-project_option = click.option(
+json_option = flag("--json", "Print JSON, as the HTTP API gives it.", dest="as_json")
+workspace_option = Argument("--workspace", metavar="NAME", help="Or its id. Default: your only one.")
+project_option = Argument(
     "--project", metavar="NAME", help="Or its id. Default: HANDOFF_PROJECT_ID, or your only one."
 )
 

@@ -1,33 +1,33 @@
 """Making an offer, searching handoffs, and exporting the audit feed."""
 
 import sys
+from argparse import BooleanOptionalAction
 from typing import Literal
 
-import click
-
 from cli.arguments import context_of, moment_of
-from cli.groups import group
+from cli.parsing import Argument, Group, number
 from cli.terminal import naming
 from cli.terminal.options import connected, json_option, project_option, workspace_option
 
-app = click.Group()
-audit = group(app, "audit", "Export a workspace's audit feed.")
+app = Group()
+audit = app.group("audit", "Export a workspace's audit feed.")
 
-since_option = click.option(
+since_option = Argument(
     "--since", metavar="TIME", help="An age such as 2d, or a date. With no offset, it is UTC."
 )
-until_option = click.option("--until", metavar="TIME", help="Before this. Written as --since is.")
-only_project_option = click.option("--project", metavar="NAME", help="Or its id. Default: all.")
+until_option = Argument("--until", metavar="TIME", help="Before this. Written as --since is.")
+only_project_option = Argument("--project", metavar="NAME", help="Or its id. Default: all.")
 
 
-@app.command()
-@click.argument("agent")
-@click.option("--session", metavar="NAME", help="Or its id. Default: the only open one.")
-@project_option
-@click.option("--context", metavar="JSON", help="What AGENT starts with.")
-@click.option("--task")
-@click.option("--artifact", metavar="ID")
-@json_option
+@app.command(
+    Argument("agent"),
+    Argument("--session", metavar="NAME", help="Or its id. Default: the only open one."),
+    project_option,
+    Argument("--context", metavar="JSON", help="What AGENT starts with."),
+    Argument("--task"),
+    Argument("--artifact", metavar="ID"),
+    json_option,
+)
 def offer(
     agent: str,
     session: str | None,
@@ -52,25 +52,33 @@ def offer(
     print(layout.one_line(f"{said} `handoff accept {made['id'][:8]}` accepts it."))
 
 
-@app.command("list")
-@click.argument("text", required=False, help="To find in ids, names, tasks and notes.")
-@click.option("--state", help="A status or a stage, such as offered or failed.")
-@only_project_option
-@click.option("--session", metavar="NAME", help="Or its id.")
-@click.option("--to", "target", metavar="AGENT")
-@click.option("--from", "source", metavar="AGENT")
-@click.option("--decided-by", metavar="USER")
-@click.option("--id", metavar="PREFIX", help="The start of a handoff's id.")
-@since_option
-@until_option
-@click.option(
-    "--needs-attention/--no-needs-attention",
-    default=None,
-    help="It waits, has failed, is stuck, or has left nobody at work.",
+@app.command(
+    Argument("text", nargs="?", help="To find in ids, names, tasks and notes."),
+    Argument("--state", help="A status or a stage, such as offered or failed."),
+    only_project_option,
+    Argument("--session", metavar="NAME", help="Or its id."),
+    Argument("--to", dest="target", metavar="AGENT"),
+    Argument("--from", dest="source", metavar="AGENT"),
+    Argument("--decided-by", metavar="USER"),
+    Argument("--id", metavar="PREFIX", help="The start of a handoff's id."),
+    since_option,
+    until_option,
+    Argument(
+        "--needs-attention",
+        action=BooleanOptionalAction,
+        help="It waits, has failed, is stuck, or has left nobody at work.",
+    ),
+    Argument(
+        "--order",
+        type=str.lower,
+        default="newest",
+        help="Default: %(default)s.",
+        choices=["newest", "oldest"],
+    ),
+    number("--limit", 0, default=50, help="0 lists all. Default: %(default)s."),
+    json_option,
+    name="list",
 )
-@click.option("--order", type=click.Choice(["newest", "oldest"]), default="newest", show_default=True)
-@click.option("--limit", type=click.IntRange(min=0), default=50, show_default=True, help="0 lists all.")
-@json_option
 def list_handoffs(
     text: str | None,
     state: str | None,
@@ -120,16 +128,17 @@ def list_handoffs(
         print(f"There are more than these {limit}. `--limit 0` lists all.", file=sys.stderr)
 
 
-@audit.command()
-@workspace_option
-@since_option
-@until_option
-@only_project_option
-@click.option("--type", help="Such as handoff.accepted.")
-@click.option(
-    "--format", type=click.Choice(["jsonl", "csv"], case_sensitive=False), default="jsonl", show_default=True
+@audit.command(
+    workspace_option,
+    since_option,
+    until_option,
+    only_project_option,
+    Argument("--type", help="Such as handoff.accepted."),
+    Argument(
+        "--format", type=str.lower, default="jsonl", help="Default: %(default)s.", choices=["jsonl", "csv"]
+    ),
+    Argument("--cursor", help="Where an export that was cut short ended."),
 )
-@click.option("--cursor", help="Where an export that was cut short ended.")
 def export(
     workspace: str | None,
     since: str | None,

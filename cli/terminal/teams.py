@@ -4,10 +4,8 @@ import sys
 from typing import TYPE_CHECKING, Literal
 from urllib.parse import quote
 
-import click
-
 from cli.answers import Json
-from cli.groups import group
+from cli.parsing import Argument, Group, flag
 from cli.terminal import naming
 from cli.terminal.options import connected, json_option, project_option, workspace_option
 from service.failure import Failure
@@ -15,29 +13,24 @@ from service.failure import Failure
 if TYPE_CHECKING:
     from cli.terminal.api import Api
 
-app = click.Group()
-workspaces = group(app, "workspace", "List or create workspaces.")
-projects = group(app, "project", "List, create or delete projects.")
-members = group(app, "member", "List or change who has which role.")
-keys = group(app, "key", "List, create or revoke a project's engine keys.")
-sessions = group(app, "session", "List, open or close a project's sessions.")
+app = Group()
+workspaces = app.group("workspace", "List or create workspaces.")
+projects = app.group("project", "List, create or delete projects.")
+members = app.group("member", "List or change who has which role.")
+keys = app.group("key", "List, create or revoke a project's engine keys.")
+sessions = app.group("session", "List, open or close a project's sessions.")
 
-roles_project_option = click.option(
-    "--project", metavar="NAME", help="Roles in this project, not the workspace."
-)
+roles_project_option = Argument("--project", metavar="NAME", help="Roles in this project, not the workspace.")
 
 
-@workspaces.command("list")
-@json_option
+@workspaces.command(json_option, name="list")
 def list_workspaces(as_json: bool) -> None:
     """List your workspaces."""
     with connected() as api:
         _list(api.items("/workspaces"), as_json, "workspaces", ID="id", NAME="name", ROLE="myRole")
 
 
-@workspaces.command("create")
-@click.argument("name")
-@json_option
+@workspaces.command(Argument("name"), json_option, name="create")
 def create_workspace(name: str, as_json: bool) -> None:
     """Create a workspace, which you then own."""
     with connected() as api:
@@ -45,9 +38,7 @@ def create_workspace(name: str, as_json: bool) -> None:
     _done(made, as_json, f"Created the workspace {_called(made)}.")
 
 
-@projects.command("list")
-@click.option("--workspace", metavar="NAME", help="Only this one's.")
-@json_option
+@projects.command(Argument("--workspace", metavar="NAME", help="Only this one's."), json_option, name="list")
 def list_projects(workspace: str | None, as_json: bool) -> None:
     """List your projects."""
     with connected() as api:
@@ -61,10 +52,7 @@ def list_projects(workspace: str | None, as_json: bool) -> None:
     _list(found, as_json, "projects", ID="id", NAME="name", WORKSPACE="in", ROLE="myRole")
 
 
-@projects.command("create")
-@click.argument("name")
-@workspace_option
-@json_option
+@projects.command(Argument("name"), workspace_option, json_option, name="create")
 def create_project(name: str, workspace: str | None, as_json: bool) -> None:
     """Create a project."""
     with connected() as api:
@@ -72,10 +60,12 @@ def create_project(name: str, workspace: str | None, as_json: bool) -> None:
     _done(made, as_json, f"Created the project {_called(made)}.")
 
 
-@projects.command("delete")
-@click.argument("project", metavar="NAME", help="Or its id.")
-@click.option("--confirm", metavar="NAME", help="Its exact name. A terminal asks for it.")
-@json_option
+@projects.command(
+    Argument("project", metavar="NAME", help="Or its id."),
+    Argument("--confirm", metavar="NAME", help="Its exact name. A terminal asks for it."),
+    json_option,
+    name="delete",
+)
 def delete_project(project: str, confirm: str | None, as_json: bool) -> None:
     """Erase a project's data and the repository that Handoff made for it. This cannot be undone."""
     from cli.terminal.layout import one_line
@@ -86,15 +76,14 @@ def delete_project(project: str, confirm: str | None, as_json: bool) -> None:
             warning = one_line(f"This erases the project {_called(found)} for good.")
             if not sys.stdin.isatty():
                 raise Failure(f"{warning} Give its name with --confirm.")
-            confirm = click.prompt(f"{warning}\nType its name to go on", err=True)
+            print(f"{warning}\nType its name to go on: ", end="", file=sys.stderr, flush=True)
+            if not (confirm := sys.stdin.readline().removesuffix("\n")):
+                raise Failure("Nothing was deleted.")
         api.send("DELETE", f"/projects/{found['id']}", confirm=confirm)
     _done(found, as_json, f"Deleted the project {_called(found)}.")
 
 
-@members.command("list")
-@workspace_option
-@roles_project_option
-@json_option
+@members.command(workspace_option, roles_project_option, json_option, name="list")
 def list_members(workspace: str | None, project: str | None, as_json: bool) -> None:
     """List who has a role in a workspace or a project."""
     with connected() as api:
@@ -102,17 +91,19 @@ def list_members(workspace: str | None, project: str | None, as_json: bool) -> N
     _list(found, as_json, "members", USER="userId", ROLE="role", **{"FROM": "source"} if project else {})
 
 
-@members.command("set")
-@click.argument("user")
-@click.argument(
-    "role",
-    metavar="ROLE",
-    help="viewer, developer, maintainer or owner.",
-    type=click.Choice(["viewer", "developer", "maintainer", "owner"], case_sensitive=False),
+@members.command(
+    Argument("user"),
+    Argument(
+        "role",
+        help="viewer, developer, maintainer or owner.",
+        type=str.lower,
+        choices=["viewer", "developer", "maintainer", "owner"],
+    ),
+    workspace_option,
+    roles_project_option,
+    json_option,
+    name="set",
 )
-@workspace_option
-@roles_project_option
-@json_option
 def set_member(
     user: str,
     role: Literal["viewer", "developer", "maintainer", "owner"],
@@ -127,11 +118,7 @@ def set_member(
     _done(made, as_json, f"{made['userId']} now has the role {role} in {place}.")
 
 
-@members.command("remove")
-@click.argument("user")
-@workspace_option
-@roles_project_option
-@json_option
+@members.command(Argument("user"), workspace_option, roles_project_option, json_option, name="remove")
 def remove_member(user: str, workspace: str | None, project: str | None, as_json: bool) -> None:
     """End USER's role in a project, or all their roles in a workspace and its projects."""
     user = user.strip()
@@ -161,9 +148,7 @@ def _members_of(api: Api, workspace: str | None, project: str | None) -> tuple[s
     return f"/projects/{found['id']}/members", f"the project {found['name']}"
 
 
-@keys.command("list")
-@project_option
-@json_option
+@keys.command(project_option, json_option, name="list")
 def list_keys(project: str | None, as_json: bool) -> None:
     """List a project's engine keys. The keys themselves are not stored."""
     with connected() as api:
@@ -171,10 +156,7 @@ def list_keys(project: str | None, as_json: bool) -> None:
     _list(found, as_json, "engine keys", ID="id", NAME="name", BY="createdBy", CREATED="createdAt")
 
 
-@keys.command("create")
-@click.argument("name")
-@project_option
-@json_option
+@keys.command(Argument("name"), project_option, json_option, name="create")
 def create_key(name: str, project: str | None, as_json: bool) -> None:
     """Print a new key for an engine's HANDOFF_ENGINE_KEY. It is shown only this once."""
     with connected() as api:
@@ -182,10 +164,7 @@ def create_key(name: str, project: str | None, as_json: bool) -> None:
     _done(made, as_json, made["key"])
 
 
-@keys.command("revoke")
-@click.argument("key", metavar="NAME", help="Or its id.")
-@project_option
-@json_option
+@keys.command(Argument("key", metavar="NAME", help="Or its id."), project_option, json_option, name="revoke")
 def revoke_key(key: str, project: str | None, as_json: bool) -> None:
     """Revoke an engine key, at once."""
     with connected() as api:
@@ -194,10 +173,9 @@ def revoke_key(key: str, project: str | None, as_json: bool) -> None:
     _done(found, as_json, f"Revoked the key {_called(found)}.")
 
 
-@sessions.command("list")
-@project_option
-@click.option("--open", "only_open", is_flag=True, help="Leave out the closed ones.")
-@json_option
+@sessions.command(
+    project_option, flag("--open", "Leave out the closed ones.", dest="only_open"), json_option, name="list"
+)
 def list_sessions(project: str | None, only_open: bool, as_json: bool) -> None:
     """List a project's sessions."""
     with connected() as api:
@@ -207,10 +185,7 @@ def list_sessions(project: str | None, only_open: bool, as_json: bool) -> None:
     _list(found, as_json, "sessions", **columns, OPENED="createdAt")
 
 
-@sessions.command("open")
-@click.argument("name", required=False)
-@project_option
-@json_option
+@sessions.command(Argument("name", nargs="?"), project_option, json_option, name="open")
 def open_session(name: str | None, project: str | None, as_json: bool) -> None:
     """Open a session."""
     with connected() as api:
@@ -218,10 +193,9 @@ def open_session(name: str | None, project: str | None, as_json: bool) -> None:
     _done(made, as_json, f"Opened the session {_called(made)}.")
 
 
-@sessions.command("close")
-@click.argument("session", metavar="NAME", help="Or its id.")
-@project_option
-@json_option
+@sessions.command(
+    Argument("session", metavar="NAME", help="Or its id."), project_option, json_option, name="close"
+)
 def close_session(session: str, project: str | None, as_json: bool) -> None:
     """Close a session. That withdraws its offers and stops its agents."""
     with connected() as api:

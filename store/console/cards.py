@@ -76,6 +76,12 @@ def _queries(*, whole: bool) -> tuple[sa.Select[*tuple[Any, ...]], ...]:
 
 _QUERIES = {whole: _queries(whole=whole) for whole in (False, True)}
 _EXTRAS = len(Shown._fields) - 2
+_visible = projects.ids_visible_to(sa.bindparam("user"))
+_span = sa.bindparam("first", type_=sa.Uuid), sa.bindparam("last", type_=sa.Uuid)
+_BETWEEN = sa.union_all(
+    sa.select(_h.id).where(_h.project_id.in_(_visible), _h.id.between(*_span)),
+    sa.select(_a.id).where(IS_DIRECT, _a.project_id.in_(_visible), _a.id.between(*_span)),
+).limit(sa.bindparam("limit"))
 
 
 def read(tx: Tx, ids: Collection[UUID], *, whole: bool = False) -> list[Shown]:
@@ -113,13 +119,8 @@ def _as_handoff(start: Activation) -> HandoffRecord:
 
 def beginning_with(tx: Tx, user_id: str, digits: str, limit: int) -> list[UUID]:
     """Of the handoffs, and of any activation of the direct starts, that the user may see."""
-    wanted = search.matching(tx, user_id, HandoffFilter(id_prefix=digits))
-    starts = sa.select(_a.id).where(
-        IS_DIRECT,
-        _a.project_id.in_(projects.ids_visible_to(user_id)),
-        _a.id.between(UUID(digits.ljust(32, "0")), UUID(digits.ljust(32, "f"))),
-    )
-    return [row.id for row in tx.all(sa.union_all(sa.select(_h.id).where(*wanted), starts).limit(limit))]
+    first, last = search.span_of(digits)
+    return [row.id for row in tx.all(_BETWEEN, user=user_id, first=first, last=last, limit=limit)]
 
 
 def matching(tx: Tx, user_id: str, wanted: HandoffFilter, window: Window) -> Page[UUID]:

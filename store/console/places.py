@@ -12,11 +12,15 @@ from store import projects, schema
 from store.transaction import Row, Tx, is_among
 
 _p, _w, _m = schema.projects.c, schema.workspaces.c, schema.workspace_members.c
+_with_roles = projects.with_roles(sa.bindparam("user"))
+_ROLES = _with_roles.with_only_columns(
+    *_with_roles.selected_columns["id", "project_role", "workspace_role"]
+).where(_p.id == sa.any_(sa.bindparam("ids", type_=sa.ARRAY(sa.Uuid))))
 
 
 def roles_in(tx: Tx, project_ids: Collection[UUID], user_id: str) -> dict[UUID, Role | None]:
-    rows = tx.all(projects.with_roles(user_id).where(is_among(_p.id, project_ids))) if project_ids else ()
-    return {row.id: effective_role(row.project_role, row.workspace_role) for row in rows}
+    rows = tx.all(_ROLES, user=user_id, ids=list(project_ids)) if project_ids else ()
+    return {id: effective_role(*roles) for id, *roles in rows}
 
 
 def project_names(

@@ -3,6 +3,8 @@
 import csv
 import io
 import json
+import os
+import pty
 import subprocess
 from importlib.metadata import version
 from uuid import uuid4
@@ -66,6 +68,30 @@ def test_a_name_that_could_mean_two_projects_changes_neither(terminal):
     assert "\x1b" not in terminal("project", "delete", one, "--confirm", name)
     assert [each["id"] for each in terminal.json("project", "list") if each["name"] == name] == [other]
     assert "no project with the name or id" in terminal.refused("key", "list", "--project", one)
+
+
+@pytest.mark.parametrize(("typed", "status"), [("Shop\n", 0), ("yes\n", 1), ("\n", 1), ("\x04", 1)])
+def test_a_terminal_asks_for_the_name_of_a_project_to_delete(terminal, typed, status):
+    id = terminal.json("project", "create", "Shop")["id"]
+    keyboard, its_end = pty.openpty()
+    with os.fdopen(keyboard, "wb", buffering=0) as keys, os.fdopen(its_end) as stdin:
+        keys.write(typed.encode())
+        words, variables = [HANDOFF, "project", "delete", id], environment(**terminal.settings)
+        result = subprocess.run(words, env=variables, stdin=stdin, capture_output=True, text=True)
+
+    assert result.returncode == status and "Type its name" in result.stderr
+    assert "Traceback" not in result.stderr and (id in terminal("project", "list")) == bool(status)
+
+
+def test_output_that_nobody_reads_ends_the_command_quietly(terminal):
+    unread, stdout = os.pipe()
+    os.close(unread)
+    variables = environment(**terminal.settings) | {"PYTHONUNBUFFERED": ""}
+    result = subprocess.run(
+        [HANDOFF, "project", "list"], env=variables, stdout=stdout, stderr=subprocess.PIPE
+    )
+    os.close(stdout)
+    assert (result.returncode, result.stderr) == (1, b"")
 
 
 def test_members_are_set_and_removed_in_a_workspace_and_in_a_project(terminal, project):

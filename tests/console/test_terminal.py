@@ -178,7 +178,7 @@ def test_the_commands_import_no_server_library(stack, tmp_path, command):
         check=True,
     )
     imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
-    assert "click" in imported and not imported & {"fastapi", "sqlalchemy", "temporalio", "psycopg"}
+    assert "argparse" in imported and not imported & {"fastapi", "sqlalchemy", "temporalio", "psycopg"}
     assert command[0] == "login" or not imported & {
         "aiohttp",
         "asyncio",
@@ -186,6 +186,7 @@ def test_the_commands_import_no_server_library(stack, tmp_path, command):
         "rich.console",
         "cryptography.x509",
     }
+    assert command[0] in ("login", "--help") or not imported & {"inspect", "_colorize"}
 
 
 def test_stuck_and_direct_starts_are_listed_and_can_be_shown_retried_and_stopped(terminal, project):
