@@ -39,10 +39,14 @@ def load_settings() -> Settings:
 
 def glance() -> dict[str, Any]:
     """The same values, with no defaults and unchecked. Leave any that is not plain to `load_settings`."""
+    found = given()
+    return _kept_in(Path(found.get("home") or default_folder()).expanduser()) | found
+
+
+def default_folder() -> Path:
     from platformdirs import user_data_path
 
-    found = given()
-    return _kept_in(Path(found.get("home") or user_data_path("handoff")).expanduser()) | found
+    return user_data_path("handoff")
 
 
 def public_url() -> str:

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
-from platformdirs import user_data_path
 from pydantic import (
     AfterValidator,
     BaseModel,
@@ -21,6 +20,7 @@ from pydantic import (
 
 from domain.errors import explain
 from service.failure import Failure
+from service.home import default_folder
 from service.variables import given
 
 
@@ -96,7 +96,7 @@ Origins = Annotated[tuple[Annotated[str, AfterValidator(_origin)], ...], BeforeV
 class Settings(BaseModel):
     model_config = ConfigDict(frozen=True, validate_default=True)
 
-    home: Folder = user_data_path("handoff")
+    home: Folder = default_folder()
     runtime_dir: Folder | None = None
     host: str = "127.0.0.1"
     port: Port = 8400

@@ -31,6 +31,7 @@ class _Terminal:
         self._scene = scene
         self._folder = scene.system.folder / f"terminal_{uuid4().hex}"
         self._folder.mkdir()
+        self.default_home = {"HANDOFF_HOME": "", "XDG_DATA_HOME": str(self._folder)}
 
     async def run(self, name: str, *words: object, **variables: str) -> bytes:
         scene = self._scene
@@ -56,12 +57,15 @@ async def compare_with_bare(scenes: Sequence[Scene], pairs: int) -> None:
     ratios: defaultdict[tuple[str, Scene], list[float]] = defaultdict(list)
     for scene in scenes:
         scene.seconds.clear()
-    for _, scene in product(range(pairs), scenes):
+    for _, scene, is_remote in product(range(pairs), scenes, (True, False)):
         terminal, id = _Terminal(scene), (await scene.waiting())["id"][:8]
-        for command, *arguments in (("token", scene.driver.user), ("show", id), ("accept", id), ("inbox",)):
+        # With no address, a command looks for one in the default home.
+        variables = {"HANDOFF_URL": scene.system.url} if is_remote else terminal.default_home
+        local = [] if is_remote else [("token", scene.driver.user)]
+        for words in (("show", id), ("accept", id), ("inbox",), *local):
+            name = f"`handoff {words[0]}`" + ", with `HANDOFF_URL`" * is_remote
             await terminal.run("bare", sys.executable, "-c", _BARE, scene.system.url)
-            await terminal.handoff(command, *arguments)
-            name = f"`handoff {command}`"
+            await terminal.run(name, HANDOFF, *words, **variables)
             ratios[name, scene].append(scene.seconds[name][-1] / scene.seconds["bare"][-1])
 
     def cells(name: str, scene: Scene) -> tuple[str, str]:
