@@ -32,8 +32,9 @@ chaos: .venv/.dev
 bench: .venv/.bench
 	$(BIN)/python -m benchmarks $(ARGS)
 
-# Pins the newest versions that pyproject.toml allows.
-constraints: .venv/.dev
+# Pins the newest versions that pyproject.toml allows. The old pins may no longer install.
+constraints:
+	@test -x $(BIN)/uv || $(MAKE) .venv/.dev
 	$(BIN)/uv pip compile --quiet --upgrade --all-extras --universal --python-version $(PYTHON_VERSION) \
 		--no-header --no-annotate pyproject.toml --output-file constraints.txt
 
