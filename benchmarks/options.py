@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
+from service.failure import Failure
+
 PARTS = ("routes", "direct", "everyday", "commands", "pages", "git")
 
 
@@ -32,6 +34,8 @@ class Options:
     percent: int = _size(100, 2, "wide: the large project's size, as a share of the full one")
 
     def who(self, *usual: str, also: Iterable[str] = ()) -> list[str]:
-        """Those of `only` that a section can measure, or else its usual ones."""
-        able = {*usual, *also}
-        return [each for each in self.only if each in able] or list(usual)
+        """Those of `only` that a section can measure. With no `only`, its usual ones."""
+        able = sorted({*usual, *also})
+        if chosen := [each for each in self.only or usual if each in able]:
+            return chosen
+        raise Failure(f"--only: this section measures {', '.join(able)}.")
