@@ -10,7 +10,7 @@ from urllib.parse import quote
 import aiohttp
 from pydantic_core import to_json
 
-from activities.outbound import Remote, describe_failure, retry_after
+from activities.outbound import FAILURES, Remote, describe_failure, retry_after
 from domain.calls import AgentStopCall
 from domain.wire import Wire
 
@@ -85,7 +85,7 @@ class Engine:
                         f"The engine refused the start with HTTP {status}.", await self._said(response)
                     )
                 return Unavailable(f"The engine answered HTTP {status}.", retry_after(response))
-        except (TimeoutError, aiohttp.ClientError) as error:
+        except FAILURES as error:
             return Unavailable(f"The engine {describe_failure(error)}.")
 
     async def _said(self, response: aiohttp.ClientResponse) -> str:

@@ -5,12 +5,14 @@ import time
 from contextlib import AbstractAsyncContextManager
 from datetime import timedelta
 from email.utils import parsedate_to_datetime
+from functools import cached_property
 from typing import Any
 
 import aiohttp
 
-from activities.routing import HEADER_BYTES, HEADERS, proxy_for, with_credentials_in_headers
+from activities.routing import HEADER_BYTES, HEADERS, UnusableProxy, proxy_for, with_credentials_in_headers
 
+FAILURES = (TimeoutError, aiohttp.ClientError, UnusableProxy)
 _LONGEST_RETRY_AFTER = 600
 
 
@@ -28,18 +30,26 @@ class Remote:
             timeout=timeout,
             connector=connector,
             cookie_jar=aiohttp.DummyCookieJar(),
-            # `trust_env` would look this up in a thread at each call, proxy loopback, and send ~/.netrc.
-            proxy=proxy_for(self.url),
             max_line_size=HEADER_BYTES,
             max_field_size=HEADER_BYTES,
             max_headers=HEADERS,
         )
 
+    @cached_property
+    def _proxy(self) -> str | None:
+        """`trust_env` would look this up in a thread at each call, proxy loopback, and send ~/.netrc."""
+        return proxy_for(self.url)
+
     def request(
         self, method: str, path: str = "", headers: dict[str, str] | None = None, **options: Any
     ) -> AbstractAsyncContextManager[aiohttp.ClientResponse]:
         return self._session.request(
-            method, self.url + path, headers=self._headers | (headers or {}), allow_redirects=False, **options
+            method,
+            self.url + path,
+            headers=self._headers | (headers or {}),
+            proxy=self._proxy,
+            allow_redirects=False,
+            **options,
         )
 
     async def aclose(self) -> None:
@@ -50,6 +60,8 @@ def describe_failure(error: Exception) -> str:
     """Without the address, which may hold a password."""
     if isinstance(error, TimeoutError):
         return "did not answer in time"
+    if isinstance(error, UnusableProxy):
+        return f"could not be reached: {error}"
     if isinstance(error, aiohttp.ClientHttpProxyError):
         return f"could not be reached: the proxy answered HTTP {error.status}"
     if isinstance(error, aiohttp.ClientResponseError):

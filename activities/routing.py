@@ -2,12 +2,17 @@
 
 import base64
 import os
+import re
 from contextlib import suppress
 from ipaddress import ip_address, ip_network
 from urllib.parse import unquote_to_bytes, urlsplit
 
 # Gateways add cookies and policies that are longer than the clients' own limits.
 HEADER_BYTES, HEADERS = 128 * 1024, 512
+
+
+class UnusableProxy(Exception):
+    """Its text leaves out the address, which may hold a password."""
 
 
 def with_credentials_in_headers(url: str, headers: dict[str, str]) -> tuple[str, dict[str, str]]:
@@ -29,7 +34,16 @@ def proxy_for(url: str) -> str | None:
     exempt += _variable("no_proxy").lower().replace(",", " ").split()
     if not proxy or any(_covers(entry, host, port) for entry in exempt):
         return None
-    return proxy if "://" in proxy else f"http://{proxy}"
+    proxy = proxy if "://" in proxy else f"http://{proxy}"
+    with suppress(ValueError):
+        peer = urlsplit(proxy)
+        if (
+            peer.scheme in ("http", "https")
+            and re.fullmatch(r"[\w.:%-]+", peer.hostname or "")
+            and peer.port != 0
+        ):
+            return proxy
+    raise UnusableProxy(f"{parts.scheme.upper()}_PROXY must be an address such as http://proxy.example:3128")
 
 
 def _variable(name: str) -> str:

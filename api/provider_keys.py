@@ -72,7 +72,7 @@ class ProviderKeys:
         # Here, so that an API with no provider does not keep an HTTP client in memory.
         import aiohttp
 
-        from activities.outbound import Remote, describe_failure
+        from activities.outbound import FAILURES, Remote, describe_failure
 
         provider = Remote(self._url, {}, aiohttp.ClientTimeout(total=_FETCH_SECONDS))
         try:
@@ -80,7 +80,7 @@ class ProviderKeys:
                 if response.status != 200:
                     return f"answered HTTP {response.status}"
                 keys = jwt.PyJWKSet.from_dict(await response.json(content_type=None))
-        except (TimeoutError, aiohttp.ClientError) as error:
+        except FAILURES as error:
             return describe_failure(error)
         self._keys = [key for key in keys if key.public_key_use in ("sig", None)]
         self._fetched_at = monotonic()

@@ -4,8 +4,10 @@ from typing import Any, Self
 
 import aiohttp
 
-from activities.outbound import Remote
+from activities.outbound import FAILURES, Remote
+from activities.routing import UnusableProxy
 from cli.answers import Json, Refused, Unanswered, Untrusted, answer_of
+from service.failure import Failure
 from service.settings import Settings
 
 __all__ = ["ApiClient", "Json", "Refused"]
@@ -42,5 +44,7 @@ class ApiClient:
                 return answer_of(self._url, response.status, await response.read())
         except aiohttp.ClientConnectorCertificateError as error:
             raise Untrusted(self._url, vars(error.certificate_error)["verify_message"]) from None
-        except aiohttp.ClientError, TimeoutError:
+        except UnusableProxy as error:
+            raise Failure(f"{error}.") from None
+        except FAILURES:
             raise Unanswered(self._url) from None

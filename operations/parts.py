@@ -11,7 +11,7 @@ import aiohttp
 from temporalio.service import RPCError, RPCStatusCode
 from yarl import URL
 
-from activities.outbound import Remote, describe_failure
+from activities.outbound import FAILURES, Remote, describe_failure
 from activities.volume import VOUCHER, Volume, path_of
 from delivery import namespace
 from operations import repositories
@@ -74,7 +74,7 @@ async def engine(settings: Settings) -> list[Finding]:
         ):
             if response.status in _GATEWAY_ERRORS:
                 return [problem(f"{url.origin()} answers HTTP {response.status}.", advice)]
-    except (TimeoutError, aiohttp.ClientError) as error:
+    except FAILURES as error:
         return [problem(f"{url.origin()} {describe_failure(error)}.", advice)]
     return [ok(f"{url.origin()} answers.")]
 

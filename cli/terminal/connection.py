@@ -5,7 +5,7 @@ import ssl
 import time
 from urllib.parse import SplitResult, urlsplit
 
-from activities.routing import HEADER_BYTES, HEADERS, proxy_for, with_credentials_in_headers
+from activities.routing import HEADER_BYTES, HEADERS, UnusableProxy, proxy_for, with_credentials_in_headers
 from cli.answers import Unanswered, Untrusted
 from service.failure import Failure
 
@@ -23,17 +23,15 @@ class Connection:
         self.url, self._headers = with_credentials_in_headers(url, headers)
         target = urlsplit(self.url)
         self._base, self._used_at = target.path, time.monotonic()
-        proxy = proxy_for(self.url)
         try:
-            if proxy:
+            if proxy := proxy_for(self.url):
                 self._go_through(proxy, target)
             else:
                 self._http = _KINDS[target.scheme](target.netloc, timeout=_PATIENCE_SECONDS)
-        except KeyError, ValueError, http.client.InvalidURL:
-            if not proxy:
-                raise Unanswered(self.url) from None
-            name = f"{target.scheme.upper()}_PROXY"
-            raise Failure(f"{name} must be an address such as http://proxy.example:3128.") from None
+        except UnusableProxy as error:
+            raise Failure(f"{error}.") from None
+        except http.client.InvalidURL:
+            raise Unanswered(self.url) from None
 
     def _go_through(self, proxy: str, target: SplitResult) -> None:
         address, credentials = with_credentials_in_headers(proxy, {})

@@ -1,10 +1,11 @@
 """How terminal commands reach the API. Names under .invalid reach only the test's own proxy."""
 
 import threading
-from contextlib import closing
+from contextlib import aclosing, closing
 
 import pytest
 
+from activities.engine import Engine
 from cli.answers import Unanswered
 from cli.client import ApiClient
 from cli.terminal import connection
@@ -74,12 +75,21 @@ def test_the_terminal_keeps_the_rules_of_outbound_http(monkeypatch):
     ]
 
 
-@pytest.mark.parametrize("proxy", ["ann:hunter2@proxy.invalid:x", "[proxy", "socks5://proxy.invalid:1080"])
-def test_a_proxy_that_cannot_be_used_is_named_without_its_password(monkeypatch, proxy):
+@pytest.mark.parametrize(
+    "proxy",
+    ["ann:hunter2@proxy.invalid:x", "[proxy", "socks5://proxy.invalid:1080", "http://", "a b.invalid"],
+)
+async def test_a_proxy_that_cannot_be_used_is_named_without_its_password(monkeypatch, proxy):
     monkeypatch.setenv("http_proxy", proxy)
     monkeypatch.setenv("no_proxy", "other.invalid")
-    with pytest.raises(Failure, match=r"^HTTP_PROXY must be an address such as http://proxy.example:3128.$"):
-        Api("http://handoff.invalid", "jwt")
+    url, cause = "http://handoff.invalid", "HTTP_PROXY must be an address such as http://proxy.example:3128."
+    with pytest.raises(Failure, match=f"^{cause}$"):
+        Api(url, "jwt")
+    async with ApiClient.as_user(url, "jwt") as client:
+        with pytest.raises(Failure, match=f"^{cause}$"):
+            await client.get("/me")
+    async with aclosing(Engine(url, "X-Service-Token", "secret", 5)) as engine:
+        assert (await engine.start("/start", {}, "key")).error == f"The engine could not be reached: {cause}"
 
 
 async def test_a_certificate_is_named_as_the_cause_until_it_is_trusted(monkeypatch, tmp_path):
