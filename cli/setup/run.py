@@ -11,7 +11,7 @@ from uuid import UUID
 from pydantic import TypeAdapter
 
 from cli.setup import files
-from cli.terminal.layout import one_line
+from cli.terminal.text import one_line
 from domain.errors import Refusal
 from domain.projects import EngineKey, NewEngineKey, Project, Workspace
 from domain.wire import MAX_BIGINT, USER_ID, Title

@@ -9,7 +9,7 @@ from urllib.parse import urlencode
 
 from cli.answers import Json, answer_of
 from cli.terminal.connection import Connection
-from cli.terminal.layout import harmless
+from cli.terminal.text import harmless
 from service import home, variables
 from service.failure import Failure
 

@@ -16,7 +16,7 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeElapsedCo
 
 from cli.answers import Foreign, Json, Refused, Unanswered
 from cli.terminal.api import Api
-from cli.terminal.layout import harmless
+from cli.terminal.text import harmless
 from service.failure import Failure
 
 _PAGE = 1000

@@ -1,12 +1,12 @@
-"""What the terminal commands ask of the HTTP API."""
+"""What the terminal commands ask of the HTTP API. Those that print one sentence load no layout."""
 
 import json
 import re
 from collections.abc import Callable
 
 from cli.answers import Json
-from cli.terminal import output
 from cli.terminal.api import Api, connected
+from cli.terminal.text import one_line, print_json
 from service.failure import Failure
 
 _CANDIDATES = 5
@@ -22,19 +22,23 @@ def inbox(api: Api, as_json: bool) -> None:
     # Trouble comes last, where it is still in sight when the list is long.
     cards.sort(key=lambda card: card["handoff"]["status"] != "offered")
     if as_json:
-        output.print_json(list(map(_as_json, cards)))
+        print_json(list(map(_as_json, cards)))
     else:
+        from cli.terminal import output
+
         output.print_inbox(cards)
 
 
 def show(api: Api, typed: str, as_json: bool) -> None:
     card = _find(api, typed, whole=True)
     if not as_json:
+        from cli.terminal import output
+
         output.print_card(card)
     elif card["direct"]:
-        output.print_json(_as_json(card) | {name: json.loads(card[name]) for name in ("context", "output")})
+        print_json(_as_json(card) | {name: json.loads(card[name]) for name in ("context", "output")})
     else:
-        output.print_json(api.get(_path_of(card)))
+        print_json(api.get(_path_of(card)))
 
 
 def act(api: Api, action: str, typed: str, body: Json, as_json: bool) -> None:
@@ -51,10 +55,19 @@ def act(api: Api, action: str, typed: str, body: Json, as_json: bool) -> None:
     else:
         raise Failure(f"{card['target']} was started directly, so there is no offer to {action}.")
     if as_json:
-        output.print_json(answer)
+        print_json(answer)
     else:
         dismissed = action == "stop" and answer["stage"] != "stopped"
-        output.print_outcome(api.get(f"/console{path}"), dismissed)
+        _print_outcome(api.get(f"/console{path}"), dismissed)
+
+
+def _print_outcome(card: Json, dismissed: bool) -> None:
+    handoff = card["handoff"]
+    print("Dismissed. " * dismissed + one_line(card["standing"]))
+    if handoff["lastError"] and handoff["stage"] != "failed":
+        from cli.terminal import output
+
+        output.print_line(f"Still trying: {handoff['lastError']}", "yellow")
 
 
 def _as_json(card: Json) -> Json:
@@ -76,6 +89,8 @@ def _find(api: Api, typed: str, *, whole: bool = False) -> Json:
         raise Failure(f"No handoff in your projects has an id that starts with {prefix}.")
     if len(cards) == 1:
         return cards[0]
+    from cli.terminal import output
+
     found = [f"  {each['handoff']['id']}  to {each['target']}, {output.state_of(each)}" for each in cards]
     more = ["  and more"] if found[_CANDIDATES:] else []
     lead = f"More than one handoff starts with {prefix}. Type more of it:"

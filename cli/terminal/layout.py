@@ -1,21 +1,16 @@
-"""Text in columns. What others wrote is printed as text, and can neither style nor steer the terminal.
-
-Rich's tables take a fifth of a command's time to import, and a millisecond for each row.
-"""
+"""Text in columns. Rich's tables are slow to import, and take a millisecond for each row."""
 
 import os
-import re
 import sys
 import textwrap
 from collections.abc import Sequence
-from functools import lru_cache
 from itertools import zip_longest
 from typing import NamedTuple
 
 from rich.cells import cell_len, chop_cells
 
-# Control characters but tab and line feed, and those that break a line or reorder it.
-_STEERING = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+from cli.terminal.text import harmless
+
 _GAP = "  "
 # No column is folded to less than the longest state, and one long cell does not pad all the others.
 _NARROWEST, _WIDEST = 12, 200
@@ -26,15 +21,6 @@ class Styled(NamedTuple):
     text: str
     # "bold", "dim" or a colour.
     style: str | None = None
-
-
-def harmless(text: str) -> str:
-    return _STEERING.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
-
-
-@lru_cache
-def one_line(text: str) -> str:
-    return " ".join(harmless(text).split())
 
 
 def print_rows(rows: Sequence[Sequence[Styled]], titles: Sequence[str] = ()) -> None:

@@ -7,7 +7,8 @@ from textwrap import indent
 from typing import Any
 
 from cli.answers import Json
-from cli.terminal.layout import Styled, harmless, one_line, print_rows
+from cli.terminal.layout import Styled, print_rows
+from cli.terminal.text import harmless, one_line
 
 _COLOURS = {
     "offered": "yellow",
@@ -26,10 +27,6 @@ _ERROR_IN_A_ROW = 200
 
 def state_of(card: Json) -> str:
     return "stuck" if card["stuck"] else str(card["handoff"]["stage"] or card["handoff"]["status"])
-
-
-def print_json(value: Any) -> None:
-    print(json.dumps(value, indent=2))
 
 
 def print_inbox(cards: Sequence[Json]) -> None:
@@ -108,7 +105,7 @@ def print_card(card: Json) -> None:
         "Deadline": _deadline(handoff),
         "Workflow": card["workflowUrl"] or handoff["workflowId"],
     }
-    _print_line(f"{card['source']} → {card['target']}", "bold")
+    print_line(f"{card['source']} → {card['target']}", "bold")
     _print_pairs([(name, fact) for name, fact in facts.items() if fact])
     for title, name in (
         ("Context", "context"),
@@ -119,7 +116,7 @@ def print_card(card: Json) -> None:
         if value is None or (value == {} and name == "context"):
             continue
         print()
-        _print_line(title, "bold")
+        print_line(title, "bold")
         if value and isinstance(value, dict) and name != "output":
             _print_pairs([(key, _as_text(each)) for key, each in value.items()])
         else:
@@ -140,14 +137,7 @@ def _as_text(value: Any) -> str:
     return line if len(line) <= 80 else json.dumps(value, ensure_ascii=False, indent=2)
 
 
-def print_outcome(card: Json, dismissed: bool) -> None:
-    handoff = card["handoff"]
-    print("Dismissed. " * dismissed + one_line(card["standing"]))
-    if handoff["lastError"] and handoff["stage"] != "failed":
-        _print_line(f"Still trying: {handoff['lastError']}", "yellow")
-
-
-def _print_line(text: str, style: str) -> None:
+def print_line(text: str, style: str) -> None:
     print_rows([[Styled(one_line(text), style)]])
 
 

@@ -8,6 +8,7 @@ from cli.arguments import context_of, moment_of
 from cli.parsing import Argument, Group, number
 from cli.terminal import naming
 from cli.terminal.options import connected, json_option, project_option, workspace_option
+from cli.terminal.text import one_line, print_json
 
 app = Group()
 audit = app.group("audit", "Export a workspace's audit feed.")
@@ -38,18 +39,16 @@ def offer(
     as_json: bool,
 ) -> None:
     """Offer a handoff to AGENT. It waits until a person accepts it."""
-    from cli.terminal import layout, output
-
     body = {"toAgent": agent, "context": context_of(context), "task": task, "artifactId": artifact}
     with connected() as api:
         place = naming.session(api, naming.project(api, project)["id"], session, only_open=True)
         made = api.post(f"/projects/{place['projectId']}/sessions/{place['id']}/handoffs", body)
     if as_json:
-        output.print_json(made)
+        print_json(made)
         return
     outcomes = {"ja_oferecido": "An offer was already waiting", "substituiu_oferta": "Replaced the offer"}
     said = f"{outcomes.get(made['desfecho'], 'Made an offer')} to {made['toAgent']}."
-    print(layout.one_line(f"{said} `handoff accept {made['id'][:8]}` accepts it."))
+    print(one_line(f"{said} `handoff accept {made['id'][:8]}` accepts it."))
 
 
 @app.command(
@@ -96,7 +95,7 @@ def list_handoffs(
     as_json: bool,
 ) -> None:
     """Search the handoffs of all your projects."""
-    from cli.terminal import output, tables
+    from cli.terminal import tables
 
     wanted = {
         "q": text,
@@ -121,7 +120,7 @@ def list_handoffs(
         found = api.items("/handoffs", limit + 1 if limit else None, **wanted)
         shown = found[: limit or None]
         if as_json:
-            output.print_json(shown)
+            print_json(shown)
         else:
             tables.print_handoffs(shown, naming.names_of(api, "/projects") if shown else {})
     if len(found) > len(shown):

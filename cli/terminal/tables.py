@@ -1,7 +1,8 @@
 """Lists on a terminal: one thing to a row, with what others wrote as text."""
 
 from cli.answers import Json
-from cli.terminal.layout import Styled, one_line, print_rows
+from cli.terminal.layout import Styled, print_rows
+from cli.terminal.text import one_line
 
 _SHORT_ID = 8
 

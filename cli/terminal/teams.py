@@ -8,6 +8,7 @@ from cli.answers import Json
 from cli.parsing import Argument, Group, flag
 from cli.terminal import naming
 from cli.terminal.options import connected, json_option, project_option, workspace_option
+from cli.terminal.text import one_line, print_json
 from service.failure import Failure
 
 if TYPE_CHECKING:
@@ -68,8 +69,6 @@ def create_project(name: str, workspace: str | None, as_json: bool) -> None:
 )
 def delete_project(project: str, confirm: str | None, as_json: bool) -> None:
     """Erase a project's data and the repository that Handoff made for it. This cannot be undone."""
-    from cli.terminal.layout import one_line
-
     with connected() as api:
         found = naming.project(api, project)
         if confirm is None:
@@ -209,18 +208,16 @@ def _called(thing: Json) -> str:
 
 
 def _list(found: list[Json], as_json: bool, what: str, /, **fields: str) -> None:
-    from cli.terminal import output, tables
+    from cli.terminal import tables
 
     if as_json:
-        output.print_json(found)
+        print_json(found)
     else:
         tables.print_table(found, fields, f"There are no {what}.")
 
 
 def _done(thing: Json, as_json: bool, sentence: str) -> None:
-    from cli.terminal import layout, output
-
     if as_json:
-        output.print_json(thing)
+        print_json(thing)
     else:
-        print(layout.one_line(sentence))
+        print(one_line(sentence))
