@@ -30,12 +30,13 @@ def inbox(api: Api, as_json: bool) -> None:
 
 
 def show(api: Api, typed: str, as_json: bool) -> None:
-    card = _find(api, typed, whole=True)
+    card = _find(api, typed, whole=not as_json)
     if not as_json:
         from cli.terminal import output
 
         output.print_card(card)
     elif card["direct"]:
+        card = api.get(f"/console{_path_of(card)}")
         print_json(_as_json(card) | {name: json.loads(card[name]) for name in ("context", "output")})
     else:
         print_json(api.get(_path_of(card)))

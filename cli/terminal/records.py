@@ -95,8 +95,6 @@ def list_handoffs(
     as_json: bool,
 ) -> None:
     """Search the handoffs of all your projects."""
-    from cli.terminal import tables
-
     wanted = {
         "q": text,
         "state": state and state.strip().lower(),
@@ -122,6 +120,8 @@ def list_handoffs(
         if as_json:
             print_json(shown)
         else:
+            from cli.terminal import tables
+
             tables.print_handoffs(shown, naming.names_of(api, "/projects") if shown else {})
     if len(found) > len(shown):
         print(f"There are more than these {limit}. `--limit 0` lists all.", file=sys.stderr)

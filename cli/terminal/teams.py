@@ -208,11 +208,11 @@ def _called(thing: Json) -> str:
 
 
 def _list(found: list[Json], as_json: bool, what: str, /, **fields: str) -> None:
-    from cli.terminal import tables
-
     if as_json:
         print_json(found)
     else:
+        from cli.terminal import tables
+
         tables.print_table(found, fields, f"There are no {what}.")
 
 

@@ -43,10 +43,8 @@ def test_a_wrong_or_missing_setting_gets_one_line_with_no_secret(tmp_path, comma
 @pytest.mark.parametrize("hours", ["nan", "inf", "0", "soon"])
 def test_a_tokens_life_must_be_a_number_in_range(tmp_path, hours):
     result = handoff("token", "ann", "--hours", hours, home=tmp_path, jwt_secret="s" * 32)
-    assert (result.returncode, result.stdout) == (
-        2,
-        "",
-    ) and f"--hours: '{hours}' is not a number" in result.stderr
+    assert (result.returncode, result.stdout) == (2, "")
+    assert f"--hours: '{hours}' is not a number" in result.stderr
 
 
 def test_a_part_refuses_a_database_that_was_not_migrated(stack, servers):
